@@ -1,0 +1,1 @@
+"""Regularised linear models: fast paths, honest errors and credible intervals."""
