@@ -1,0 +1,1 @@
+"""Timings of shrinkpath beside its peers, at equal accuracy."""
