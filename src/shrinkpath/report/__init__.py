@@ -1,0 +1,1 @@
+"""Figures and HTML pages. Imported only when something is drawn."""
