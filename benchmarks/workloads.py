@@ -6,7 +6,9 @@
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,15 @@ from scipy import sparse, special
 
 N_ALPHAS = 100
 N_FOLDS = 10
+
+# The forms in which shrinkpath may be handed X. A peer always gets the first, its fastest.
+FORMS = {
+    "by column": lambda X: X,
+    "by row": lambda X: X.tocsr() if sparse.issparse(X) else np.ascontiguousarray(X),
+    "float32": lambda X: X.astype(np.float32, order="C"),
+    "pandas": lambda X: import_module("pandas").DataFrame(X).add_prefix("x"),
+    "polars": lambda X: import_module("polars").from_numpy(X, orient="row"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +35,14 @@ class Workload:
     y: np.ndarray
     options: dict
     fold: np.ndarray
+    form: str = "by column"
+    interface: str = "functions"  # or "estimator"
 
-    @property
+    def vary(self, X=None, **options):
+        """This workload with another X, or other options."""
+        return replace(self, X=self.X if X is None else X, options=self.options | options)
+
+    @cached_property
     def splits(self):
         """The folds as (train, test) indices."""
         return [
@@ -153,11 +170,11 @@ WORKLOADS = {
     "square": Simulation(3000, 1000, 1e-3, (neighbours, 0.8), effects=50),
     "wide": Simulation(300, 20_000, 1e-2, (factors, 0.5)),
     "wide-enet": Simulation(300, 20_000, 1e-2, l1_ratio=0.5),
-    "sparse": Simulation(20_000, 40_000, 1e-2, TEXT, effects=200),
+    "sparse": Simulation(20_000, 40_000, 1e-2, TEXT, effects=200, strength=4),
     "real": riboflavin,
     "logistic-tall": Simulation(30_000, 200, 1e-4, loss="logistic"),
     "logistic-wide": Simulation(300, 10_000, 1e-2, loss="logistic"),
-    "logistic-sparse": Simulation(20_000, 40_000, 3e-2, TEXT, "logistic", effects=200),
+    "logistic-sparse": Simulation(20_000, 40_000, 3e-2, TEXT, "logistic", effects=50, strength=4),
     "softmax": Simulation(5000, 150, 1e-3, loss="softmax", strength=1.5, classes=5),
     "softmax-wide": Simulation(83, 2300, 1e-2, (factors, 0.5), "softmax", strength=4, classes=4),
     "poisson": Simulation(30_000, 150, 1e-4, loss="poisson", strength=0.7),

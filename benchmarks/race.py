@@ -1,0 +1,147 @@
+"""Time one workload: find each peer's loosest accurate tolerance, then the fastest peer.
+
+What is learnt (the best objectives, every trial, each peer's time) is kept in a file named after
+the workload's contents, so that a later run times only the fastest peer.
+"""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.accuracy import TOLERANCE, objectives
+from benchmarks.adapters import job
+from benchmarks.peers import HOME
+from benchmarks.solvers import OURS, SolverError
+
+GIVE_UP = 3  # a peer this many times slower than the fastest is dropped
+LIMIT = 60  # seconds for any one call
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One solver's result on one task."""
+
+    solver: str
+    seconds: float = math.nan
+    tol: float = 0
+    excess: float = math.nan  # the worst objective's distance from the best, over the null's
+    chosen: int | None = None  # the alpha that cross-validation chose
+    first_call: float = math.nan  # includes any compilation
+    note: str = ""
+
+
+class Race:
+    """The solvers on one workload, which is written to an empty `folder` for them to read."""
+
+    def __init__(self, name, work, folder, budget, fresh=False):
+        self.work, self.folder, self.budget = work, folder, budget
+        job.write(work, folder)
+        digest = hashlib.sha256(str(work.X.shape).encode())
+        for part in sorted({"y", "settings", *job.ARRAY_OPTIONS}):
+            if (folder / part).exists():
+                digest.update((folder / part).read_bytes())
+        self.file = HOME / "cache" / f"{name}-{digest.hexdigest()[:12]}.json"
+        self.memory = {"best": None, "trials": {}, "path": {}, "cv": {}}
+        if self.file.exists() and not fresh:
+            self.memory = json.loads(self.file.read_text())
+        self.timed = {}  # (task, solver) -> Timing, from this run
+
+    def save(self):
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        self.file.write_text(json.dumps(self.memory))
+
+    def score(self):
+        """The objectives of the path just written, which may improve on the best known."""
+        coef, intercept = job.read_path(self.folder, self.work.X.shape[1])
+        classes = self.work.y.max() + 1 if self.work.options["loss"] == "softmax" else 1
+        if len(intercept) != classes * len(self.work.options["alphas"]):
+            raise SolverError("unfinished")
+        found = objectives(self.work, coef, intercept)
+        self.memory["best"] = np.fmin(found, self.memory["best"] or found).tolist()
+        return found.tolist()
+
+    def excess(self, found):
+        return float(np.max(np.subtract(found, self.memory["best"])))
+
+    def reference(self, solver):
+        """Set the first mark for accuracy, by one run at a solver's tightest tolerance."""
+        if self.memory["best"] is None:
+            solver.time(self.folder, "path", solver.tolerances[-1], 0, LIMIT)
+            self.score()
+            self.save()
+
+    def calibrate(self, peer, limit):
+        """The loosest tolerance at which a peer is accurate, and its trial there."""
+        trials = self.memory["trials"].setdefault(peer.name, {})
+        for tol in peer.tolerances:
+            if str(tol) not in trials:
+                try:
+                    seconds = peer.time(self.folder, "path", tol, 0, limit + 1)
+                    trials[str(tol)] = {"seconds": seconds, "objectives": self.score()}
+                except SolverError as error:
+                    trials[str(tol)] = {"error": str(error)}
+                self.save()
+            trial = trials[str(tol)]
+            if "error" in trial:
+                raise SolverError(trial["error"])
+            if self.excess(trial["objectives"]) <= TOLERANCE:
+                return tol, trial
+            if trial["seconds"] > limit + 0.05:  # a process's first call is a little slow
+                raise SolverError("too slow")
+        raise SolverError("inaccurate")
+
+    def measure(self, solver, task, tol, limit):
+        seconds = solver.time(self.folder, task, tol, self.budget, limit)
+        if task == "path":
+            return {"seconds": seconds, "excess": self.excess(self.score())}
+        return {"seconds": seconds, "chosen": int(np.fromfile(self.folder / "curve").argmin())}
+
+    def time_ours(self, task):
+        try:
+            first_call = OURS.time(self.folder, task, 0, 0, LIMIT)
+            return Timing(OURS.name, first_call=first_call, **self.measure(OURS, task, 0, LIMIT))
+        except SolverError as error:
+            return Timing(OURS.name, note=str(error))
+
+    def time_peer(self, peer, task, tol, limit, again):
+        """A peer's timing: remembered, unless it is new or `again` asks for one from this run."""
+        known = self.memory[task].get(peer.name)
+        if (task, peer.name) not in self.timed and (again or known is None or known["tol"] != tol):
+            try:
+                known = self.measure(peer, task, tol, limit + 1)
+            except SolverError as error:
+                known = {"note": str(error)}
+            self.timed[task, peer.name] = self.memory[task][peer.name] = known | {"tol": tol}
+            self.save()
+        return Timing(peer.name, **self.memory[task][peer.name])
+
+    def time_peers(self, peers, task, retime):
+        """Every peer's timing, fastest first. `retime` is "all", "fastest" or "none"."""
+        accurate, dropped, limit = [], [], LIMIT
+        for peer in peers:
+            try:
+                tol, trial = self.calibrate(peer, limit)
+            except SolverError as error:
+                dropped.append(Timing(peer.name, note=str(error)))
+                continue
+            accurate.append((trial["seconds"], tol, peer))
+            limit = min(limit, GIVE_UP * trial["seconds"])
+
+        timings, limit = [], LIMIT
+        calls = 1 if task == "path" else len(self.work.splits)
+        for seconds, tol, peer in sorted(accurate, key=lambda entry: entry[0]):
+            if calls * seconds > limit + 0.05:
+                dropped.append(Timing(peer.name, note="too slow"))
+                continue
+            timing = self.time_peer(peer, task, tol, limit, again=retime == "all")
+            (dropped if timing.note else timings).append(timing)
+            limit = min(limit, GIVE_UP * timing.seconds)  # NaN leaves the limit as it was
+
+        timings.sort(key=lambda timing: timing.seconds)
+        if timings and retime == "fastest":
+            fastest = next(peer for peer in peers if peer.name == timings[0].solver)
+            timings[0] = self.time_peer(fastest, task, timings[0].tol, LIMIT, again=True)
+        return timings + dropped

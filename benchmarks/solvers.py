@@ -1,0 +1,95 @@
+"""The solvers, each a process of its own that stays up between workloads."""
+
+import select
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.peers import ROOT, RSCRIPT, python_of
+
+
+class SolverError(Exception):
+    """A solver stopped, or ran out of time."""
+
+
+@dataclass
+class Solver:
+    """An adapter's command, what it can solve, and its tolerances from loose to tight."""
+
+    name: str
+    command: list
+    solves: Callable[[dict], bool]
+    tolerances: list
+    process: subprocess.Popen | None = None
+    loaded: Path | None = None
+
+    @property
+    def installed(self):
+        return Path(self.command[0]).exists()
+
+    def time(self, folder, task, tol, budget, limit):
+        """The least seconds that a task took. `limit` bounds one call, and not the loading."""
+        if self.process is None:
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(
+                self.command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT
+            )
+        if self.loaded != folder:
+            self._ask(f"load {folder}", None)
+            self.loaded = folder
+        return self._ask(f"{task} {tol} {budget}", budget + limit)
+
+    def _ask(self, request, timeout):
+        print(request, file=self.process.stdin, flush=True)
+        answered = select.select([self.process.stdout], [], [], timeout)[0]
+        answer = self.process.stdout.readline() if answered else ""
+        if not answer:
+            self.stop()
+            raise SolverError("failed" if answered else "too slow")
+        return float(answer)
+
+    def stop(self):
+        if self.process is not None:
+            self.process.kill()
+            self.process.communicate()
+        self.process = self.loaded = None
+
+
+def decades(first, last):
+    return [float(f"1e-{digits}") for digits in range(first, last + 1)]
+
+
+def module(python, name, *arguments):
+    return [python, "-m", f"benchmarks.adapters.{name}", *arguments]
+
+
+def script(name):
+    return [RSCRIPT, f"benchmarks/adapters/{name}.R"]
+
+
+def adelie_solves(options):
+    # Its softmax penalises each column's classes as a group, which is another problem.
+    return options["loss"] in ("squared", "logistic", "poisson") and "bounds" not in options
+
+
+def scikit_learn_solves(options):
+    # It has no path for the other losses, and its only bound is positivity.
+    positive_or_free = options.get("bounds", (0, np.inf)) == (0, np.inf)
+    return options["loss"] in ("squared", "absolute") and positive_or_free
+
+
+OURS = Solver("shrinkpath", module(sys.executable, "ours"), lambda options: True, [0, 1e-9])
+PEERS = [
+    Solver("glmnet", script("glmnet"), lambda o: o["loss"] != "absolute", decades(5, 12)),
+    Solver("adelie-1", module(python_of("adelie"), "adelie", "1"), adelie_solves, decades(5, 14)),
+    Solver("adelie-2", module(python_of("adelie"), "adelie", "2"), adelie_solves, decades(5, 14)),
+    Solver("quantreg", script("quantreg"), lambda o: o["loss"] == "absolute", decades(1, 8)),
+    Solver(
+        "scikit-learn", module(sys.executable, "scikit_learn"), scikit_learn_solves, decades(2, 9)
+    ),
+]
+SOLVERS = {solver.name: solver for solver in [OURS, *PEERS]}
