@@ -167,7 +167,7 @@ TEXT = (words, 60)
 WORKLOADS = {
     "small": Simulation(400, 40, 1e-4, (neighbours, 0.8), effects=10),
     "tall": Simulation(100_000, 300, 1e-4, effects=30),
-    "square": Simulation(3000, 1000, 1e-3, (neighbours, 0.8), effects=50),
+    "square": Simulation(3000, 1000, 1e-3, (factors, 0.4), effects=50),
     "wide": Simulation(300, 20_000, 1e-2, (factors, 0.5)),
     "wide-enet": Simulation(300, 20_000, 1e-2, l1_ratio=0.5),
     "sparse": Simulation(20_000, 40_000, 1e-2, TEXT, effects=200, strength=4),
@@ -176,7 +176,7 @@ WORKLOADS = {
     "logistic-wide": Simulation(300, 10_000, 1e-2, loss="logistic"),
     "logistic-sparse": Simulation(20_000, 40_000, 3e-2, TEXT, "logistic", effects=50, strength=4),
     "softmax": Simulation(5000, 150, 1e-3, loss="softmax", strength=1.5, classes=5),
-    "softmax-wide": Simulation(83, 2300, 1e-2, (factors, 0.5), "softmax", strength=4, classes=4),
+    "softmax-wide": Simulation(83, 2300, 1e-2, loss="softmax", effects=5, strength=6, classes=4),
     "poisson": Simulation(30_000, 150, 1e-4, loss="poisson", strength=0.7),
     "median": Simulation(3000, 100, 1e-2, loss="absolute"),
     "median-wide": Simulation(150, 1000, 1e-1, loss="absolute", effects=10),
