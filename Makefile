@@ -13,6 +13,12 @@ lint: .venv/dev/ready
 	.venv/dev/bin/ruff format --check .
 	.venv/dev/bin/mypy
 
+# The peers go in .peers/, or in the folder that SHRINKPATH_PEERS names.
+bench: .venv/dev/ready
+	.venv/dev/bin/python -m benchmarks.peers
+	.venv/dev/bin/python -m benchmarks
+	.venv/dev/bin/python -m benchmarks.footprint
+
 .venv/dev/ready: EXTRAS = [test,lint]
 .venv/%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)

@@ -17,7 +17,7 @@ from benchmarks.peers import HOME
 from benchmarks.solvers import OURS, SolverError
 
 GIVE_UP = 3  # a peer this many times slower than the fastest is dropped
-LIMIT = 60  # seconds for any one call
+LIMIT = 90  # seconds for any one call
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,16 @@ class Race:
         self.memory = {"best": None, "trials": {}, "path": {}, "cv": {}}
         if self.file.exists() and not fresh:
             self.memory = json.loads(self.file.read_text())
-        self.timed = {}  # (task, solver) -> Timing, from this run
+        self.timed = set()  # the (task, peer) pairs timed in this run
 
     def save(self):
         self.file.parent.mkdir(parents=True, exist_ok=True)
         self.file.write_text(json.dumps(self.memory))
+
+    def record(self, peer, task, tol, timing):
+        self.timed.add((task, peer.name))
+        self.memory[task][peer.name] = timing | {"tol": tol}
+        self.save()
 
     def score(self):
         """The objectives of the path just written, which may improve on the best known."""
@@ -81,6 +86,8 @@ class Race:
                 try:
                     seconds = peer.time(self.folder, "path", tol, 0, limit + 1)
                     trials[str(tol)] = {"seconds": seconds, "objectives": self.score()}
+                    if seconds > 5 * self.budget:  # long enough to need no repeat
+                        self.record(peer, "path", tol, {"seconds": seconds})
                 except SolverError as error:
                     trials[str(tol)] = {"error": str(error)}
                 self.save()
@@ -109,13 +116,12 @@ class Race:
     def time_peer(self, peer, task, tol, limit, again):
         """A peer's timing: remembered, unless it is new or `again` asks for one from this run."""
         known = self.memory[task].get(peer.name)
-        if (task, peer.name) not in self.timed and (again or known is None or known["tol"] != tol):
+        if known is None or known["tol"] != tol or (again and (task, peer.name) not in self.timed):
             try:
                 known = self.measure(peer, task, tol, limit + 1)
             except SolverError as error:
                 known = {"note": str(error)}
-            self.timed[task, peer.name] = self.memory[task][peer.name] = known | {"tol": tol}
-            self.save()
+            self.record(peer, task, tol, known)
         return Timing(peer.name, **self.memory[task][peer.name])
 
     def time_peers(self, peers, task, retime):
@@ -131,7 +137,7 @@ class Race:
             limit = min(limit, GIVE_UP * trial["seconds"])
 
         timings, limit = [], LIMIT
-        calls = 1 if task == "path" else len(self.work.splits)
+        calls = 1 if task == "path" else 2 * len(self.work.splits)  # dear, so give up sooner
         for seconds, tol, peer in sorted(accurate, key=lambda entry: entry[0]):
             if calls * seconds > limit + 0.05:
                 dropped.append(Timing(peer.name, note="too slow"))

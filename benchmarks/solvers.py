@@ -87,7 +87,7 @@ PEERS = [
     Solver("glmnet", script("glmnet"), lambda o: o["loss"] != "absolute", decades(5, 12)),
     Solver("adelie-1", module(python_of("adelie"), "adelie", "1"), adelie_solves, decades(3, 14)),
     Solver("adelie-2", module(python_of("adelie"), "adelie", "2"), adelie_solves, decades(3, 14)),
-    Solver("quantreg", script("quantreg"), lambda o: o["loss"] == "absolute", decades(1, 8)),
+    Solver("quantreg", script("quantreg"), lambda o: o["loss"] == "absolute", decades(2, 6)),
     Solver(
         "scikit-learn", module(sys.executable, "scikit_learn"), scikit_learn_solves, decades(2, 9)
     ),
