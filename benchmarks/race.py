@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.accuracy import TOLERANCE, objectives
 from benchmarks.adapters import job
@@ -33,17 +34,20 @@ class Timing:
     note: str = ""
 
 
+def fingerprint(work):
+    """Names what a peer is given. X counts through y and the alphas, which come from it."""
+    options = {name: np.asarray(value).tolist() for name, value in work.options.items()}
+    parts = [work.X.shape, sparse.issparse(work.X), work.y.tolist(), options, work.interface]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
 class Race:
     """The solvers on one workload, which is written to an empty `folder` for them to read."""
 
-    def __init__(self, name, work, folder, budget, fresh=False):
+    def __init__(self, work, folder, budget, fresh=False):
         self.work, self.folder, self.budget = work, folder, budget
         job.write(work, folder)
-        digest = hashlib.sha256(str(work.X.shape).encode())
-        for part in sorted({"y", "settings", *job.ARRAY_OPTIONS}):
-            if (folder / part).exists():
-                digest.update((folder / part).read_bytes())
-        self.file = HOME / "cache" / f"{name}-{digest.hexdigest()[:12]}.json"
+        self.file = HOME / "cache" / f"{fingerprint(work)}.json"
         self.memory = {"best": None, "trials": {}, "path": {}, "cv": {}}
         if self.file.exists() and not fresh:
             self.memory = json.loads(self.file.read_text())

@@ -49,7 +49,7 @@ class Row:
         ).rstrip()
 
 
-LAYOUT = "{:24} {:7} {:>9}  {:13} {:>9} {:>6} {:>8} {:>10}  {:16} {}"
+LAYOUT = "{:30} {:7} {:>9}  {:13} {:>9} {:>6} {:>8} {:>10}  {:16} {}"
 HEADER = LAYOUT.format(
     "workload",
     "task",
@@ -101,7 +101,7 @@ def compare(name, work, tasks, arguments):
     able = [solver for solver in chosen if solver.installed and solver.solves(work.options)]
     peers = [solver for solver in able if solver is not OURS]
     with tempfile.TemporaryDirectory() as folder:
-        race = Race(name, work, Path(folder), arguments.budget, arguments.fresh)
+        race = Race(work, Path(folder), arguments.budget, arguments.fresh)
         for solver in able:
             try:
                 race.reference(solver)
@@ -128,7 +128,7 @@ def run(cases, arguments):
             try:
                 work = build(arguments.seed)
             except FileNotFoundError as error:
-                print(f"{name:24} skipped: {error}")
+                print(f"{name:30} skipped: {error}")
                 continue
             for row in compare(name, work, tasks, arguments):
                 print(row, flush=True)

@@ -74,6 +74,11 @@ def words(rng, n, p, per_row):
     return sparse.csc_matrix((np.ones(rows.size), where), shape=(n, p))
 
 
+def one_hot(rng, n, p, variables):
+    """Sparse indicators of every level of some categories, whose levels follow Zipf's law."""
+    return sparse.hstack([words(rng, n, p // variables, 1) for _ in range(variables)], "csc")
+
+
 def column_sds(X):
     """Each column's standard deviation, or 1 where it is constant."""
     if sparse.issparse(X):
@@ -110,13 +115,13 @@ def respond(rng, X, loss, effects, strength, classes=1):
 
 
 def largest_alpha(X, y, loss, l1_ratio):
-    """The smallest alpha at which the fit is all zeros."""
+    """The smallest alpha at which the fit is all zeros, or nearly so for ridge."""
     if loss == "absolute":
         residual = np.sign(y - np.median(y))
     else:
         target = np.eye(y.max() + 1)[y] if loss == "softmax" else y
         residual = target - target.mean(axis=0)
-    return np.abs(X.T @ residual).max() / (len(y) * l1_ratio)
+    return np.abs(X.T @ residual).max() / (len(y) * max(l1_ratio, 1e-3))
 
 
 def workload(X, y, depth, loss="squared", l1_ratio=1.0):

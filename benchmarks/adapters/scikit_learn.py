@@ -28,10 +28,18 @@ def elastic_net(work, tol):
         means, root = share @ X, np.sqrt(n * share)
         X, y = X - means, root * (y - y_mean)
         X *= root[:, None]
-    if n > p and not sparse.issparse(X):
-        options |= {"precompute": X.T @ X, "Xy": y @ X}
-    coef = linear_model.enet_path(X, y, check_input=False, **options)[1].T
+    if n > p and len(options["alphas"]) > 1 and not sparse.issparse(X):
+        options |= {"precompute": X.T @ X, "Xy": y @ X, "check_input": False}  # its fastest way
+    coef = linear_model.enet_path(X, y, copy_X=False, **{"precompute": False} | options)[1].T
     return coef, y_mean - coef @ means
+
+
+def estimator(work, tol):
+    options = enet_options(work, tol)
+    (alpha,) = options.pop("alphas")
+    model = linear_model.ElasticNet(alpha, **options)
+    model.fit(work.X, work.y, work.options.get("weights"))
+    return model.coef_[None], [model.intercept_]
 
 
 def ridge(work, tol):
@@ -39,7 +47,7 @@ def ridge(work, tol):
     total = len(work.y) if weights is None else weights.sum()
     targets = np.repeat(work.y[:, None], len(alphas), axis=1)  # one SVD then serves every alpha
     model = linear_model.Ridge(total * alphas, solver="svd").fit(work.X, targets, weights)
-    return model.coef_, model.intercept_
+    return np.atleast_2d(model.coef_), model.intercept_
 
 
 def median(work, tol):
@@ -55,6 +63,8 @@ def median(work, tol):
 def method(work):
     if work.options["loss"] == "absolute":
         return median
+    if work.interface == "estimator" and len(work.options["alphas"]) == 1:
+        return estimator
     return elastic_net if work.options["l1_ratio"] else ridge
 
 
