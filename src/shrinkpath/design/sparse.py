@@ -1,0 +1,155 @@
+"""A sparse X in memory. It is centred implicitly, and never made dense."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csc_array
+
+from ..kernels import sparse
+from ..kernels.descent import Csc
+from ..threads import even_slices, parallel_map
+from .base import Design, Scaling
+from .moments import Moments
+
+
+def canonical(X: Any) -> csc_array:
+    """X in CSC form with float64 values and no duplicate entries, leaving the original alone."""
+    matrix = csc_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _dots(stored: Csc, origin: ndarray, vectors: ndarray) -> ndarray:
+    """vectors (stored - origin), where only stored entries are shifted."""
+    out = np.empty((len(vectors), len(origin)))
+    tasks = 1 if stored.data.size < 2e5 else 2 if stored.data.size < 1e7 else 16
+    cuts = [
+        *np.searchsorted(stored.indptr, np.arange(tasks) * stored.data.size // tasks),
+        len(origin),
+    ]
+    for first in range(0, len(vectors), sparse.LANES):
+        group = vectors[first : first + sparse.LANES]
+        lanes = np.zeros((group.shape[1], 1 if len(group) == 1 else sparse.LANES))
+        lanes[:, : len(group)] = group.T
+        part = out[first : first + sparse.LANES]
+        parallel_map(
+            lambda k, lanes=lanes, part=part: sparse.dots(  # type: ignore[misc]
+                *stored, origin, lanes, cuts[k], cuts[k + 1], part
+            ),
+            range(tasks),
+        )
+    return out
+
+
+def _read_only(*arrays: ndarray) -> Csc:
+    """Kernels then see one type, whoever owns the arrays."""
+    views = [array.view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return Csc(*views)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumns:
+    stored: Csc
+    shift: ndarray
+    n: int
+
+    def times(self, coef: ndarray) -> ndarray:
+        out = np.empty((len(coef), self.n))
+        out[:] = -(coef @ self.shift)[:, None]
+        sparse.times(*self.stored, np.ascontiguousarray(coef), out)
+        return out
+
+    def dots(self, vectors: ndarray) -> ndarray:
+        out = _dots(self.stored, np.zeros(len(self.shift)), vectors)
+        out -= vectors.sum(axis=1)[:, None] * self.shift
+        return out
+
+    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
+        rooted = self._matrix(self.stored.data * np.sqrt(weights)[self.stored.indices])
+        sums = _dots(self.stored, np.zeros(len(self.shift)), weights[None])[0]
+        cross = np.outer(sums - weights.sum() / 2 * self.shift, self.shift)
+        return (rooted.T @ rooted).toarray(order="C") - (cross + cross.T)
+
+    def array(self) -> ndarray:
+        return self._matrix(self.stored.data).T.toarray(order="C") - self.shift[:, None]
+
+    def _matrix(self, data: ndarray) -> csc_array:
+        _, indices, indptr = self.stored
+        arrays = data, indices.view(np.int32), indptr.view(np.intp)
+        return csc_array(arrays, shape=(self.n, len(self.shift)))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseDesign(Design):
+    """X is `canonical`.
+
+    A column that is stored in every row is centred explicitly, as it may be 1e9 ± 1. Any other
+    holds a zero, so its mean is of the order of its spread.
+    """
+
+    @property
+    def entries(self) -> int:
+        return self.X.nnz
+
+    def gradient(self, residuals: ndarray) -> ndarray:
+        center, scale = self.scaling[:2]
+        origin = np.where(self._summary[2], center, 0.0)
+        gradient = _dots(self._stored, origin, self._on_all_rows(residuals))
+        gradient -= residuals.sum(axis=1)[:, None] * (center - origin)
+        gradient /= scale
+        return gradient
+
+    def screen(self, residuals: ndarray) -> tuple[ndarray, ndarray]:
+        return self.gradient(residuals), np.zeros(self.p)
+
+    @cached_property
+    def _stored(self) -> Csc:
+        indices = np.ascontiguousarray(self.X.indices, np.int32).view(np.uint32)
+        return _read_only(
+            np.ascontiguousarray(self.X.data), indices, self.X.indptr.astype(np.uintp)
+        )
+
+    @cached_property
+    def _summary(self) -> tuple[ndarray, ndarray, ndarray]:
+        return sparse.statistics(*self._stored, self._on_all_rows(self.weights), self.n)
+
+    def _on_all_rows(self, vectors: ndarray) -> ndarray:
+        if self.n == self.X.shape[0]:
+            return vectors
+        padded = np.zeros((*vectors.shape[:-1], self.X.shape[0]))
+        padded[..., self.rows] = vectors
+        return padded
+
+    def _statistics(self) -> tuple[ndarray, ndarray]:
+        return self._summary[:2]
+
+    def _moments(self) -> Moments:
+        mean, variance, ones = *self._statistics(), np.ones(self.p)
+        if not np.isfinite(variance.sum()):
+            self._refuse_values()
+        Z = self._columns(self.rows, np.arange(self.p), Scaling(mean, ones, ones, ones))
+        origin = np.append(mean, self.response[self.weights.argmax()])
+        y = self.response - origin[-1]
+        sums, cross = Z.dots(np.array([self.weights, self.weights * y]))
+        total = np.block([[Z.gram(self.weights), cross[:, None]], [cross, self.weights @ y**2]])
+        excess = np.append(sums, self.weights @ y)
+        return Moments(self.total_weight, origin, excess, total - np.outer(excess, excess))
+
+    def _columns(self, rows: ndarray, columns: ndarray, scaling: Scaling) -> SparseColumns:
+        position = np.full(self.X.shape[0], -1, np.int32)
+        position[rows] = np.arange(len(rows))
+        origin = np.where(self._summary[2][columns], scaling.center, 0.0)
+        stored = sparse.gather(*self._stored, position, columns, origin, scaling.scale)
+        return SparseColumns(
+            _read_only(*stored), (scaling.center - origin) / scaling.scale, len(rows)
+        )
+
+    def _runs(self, width: int) -> list[slice]:
+        return even_slices(self.n, min(1 + self.n // 50_000, 16))

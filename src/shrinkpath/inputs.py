@@ -1,0 +1,175 @@
+"""Turn users' arrays into the few forms that the solvers take, or say what is wrong with them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from scipy import sparse
+
+Names = tuple[str, ...] | None
+
+
+def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
+    """Return X as a 2-D float array or a sparse matrix, and its column names if it has any.
+
+    Given `names`, a data frame's columns are matched to them. Values are not checked here: the
+    first pass over X shows whether `require_finite` has anything to report.
+    """
+    found = None
+    if not isinstance(X, ndarray) and (hasattr(X, "columns") or hasattr(X, "column_names")):
+        X, found = _frame_to_array(X, names)
+    if not sparse.issparse(X):
+        X = _as_floats(X, "X", keep=np.float32)
+    elif X.dtype.kind not in "biuf":
+        raise ValueError(f"X has the type {X.dtype}. Give real numbers.")
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but has the shape {X.shape}. "
+            "Use X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    return X, found
+
+
+def as_vector(values: Any, name: str, length: int, per: str = "row of X") -> ndarray:
+    """Return `length` finite floats."""
+    vector = _one_per(_as_floats(values, name), name, length, per)
+    require_finite(vector, name)
+    return vector
+
+
+def as_offset(offset: Any, count: int, outputs: int) -> ndarray:
+    """Return an offset for each of `count` rows, and for each class where there are several."""
+    if outputs == 1:
+        return as_vector(offset, "offset", count)
+    values = _as_floats(offset, "offset")
+    if values.shape != (count, outputs):
+        raise ValueError(
+            f"offset has the shape {values.shape}. "
+            f"Give one value per row and class: the shape ({count}, {outputs})."
+        )
+    require_finite(values, "offset")
+    return values
+
+
+def as_weights(weights: Any, count: int) -> ndarray:
+    """Return one weight per row: none negative, and not all zero."""
+    values = as_vector(weights, "weights", count)
+    if values.min() < 0:
+        row = values.argmin()
+        raise ValueError(f"weights[{row}] is negative: {values[row]:g}. Use 0 to leave a row out.")
+    if not values.any():
+        raise ValueError("weights are all zero. Give at least one row a positive weight.")
+    return values
+
+
+def as_levels(values: Any, name: str) -> ndarray:
+    """Return one or more non-negative numbers, such as alphas or budgets, as a new array."""
+    levels = np.array(_as_floats(values, name), ndmin=1)
+    if levels.ndim != 1 or not levels.size:
+        raise ValueError(f"{name} has the shape {levels.shape}. Give a list of one or more values.")
+    require_finite(levels, name)
+    if levels.min() < 0:
+        raise ValueError(f"{name} has the negative value {levels.min():g}. Use 0 or more.")
+    return levels
+
+
+def as_per_column(values: Any, name: str, count: int) -> ndarray:
+    """Return one number per column, from that many or from one for all. They may be infinite."""
+    vector = _as_floats(values, name)
+    vector = np.full(count, vector) if vector.ndim == 0 else vector
+    vector = _one_per(vector, name, count, "column of X")
+    if np.isnan(vector).any():
+        raise ValueError(f"{name} is NaN for column {np.isnan(vector).argmax()}. Give a number.")
+    return vector
+
+
+def as_labels(y: Any, count: int, rows: ndarray) -> tuple[ndarray, ndarray]:
+    """Return the labels that occur in `rows`, sorted, and each of those rows' position in them."""
+    labels = _one_per(np.asarray(y), "y", count, "row of X")
+    if labels.dtype.kind == "f":
+        require_finite(labels, "y")
+    try:
+        if labels.dtype != object:
+            return np.unique(labels[rows], return_inverse=True)
+        kept = labels[rows].tolist()  # hashing objects is far quicker than sorting them
+        classes = sorted(set(kept))
+        if any(label is None or label != label for label in classes):
+            raise TypeError
+    except TypeError:
+        kinds = sorted({type(label).__name__ for label in labels})
+        raise ValueError(
+            f"y has missing labels or labels of mixed types ({', '.join(kinds)}). "
+            "Drop the rows with no label, and give the rest one type."
+        ) from None
+    position = {label: code for code, label in enumerate(classes)}
+    return np.array(classes, dtype=object), np.array([position[label] for label in kept])
+
+
+def require_finite(values: Any, name: str) -> None:
+    """Raise an error that names the first NaN or infinity in a dense or sparse array."""
+    if np.isfinite(values.tocsc().data if sparse.issparse(values) else values).all():
+        return
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        first = np.isfinite(entries.data).argmin()
+        index, value = (entries.row[first], entries.col[first]), entries.data[first]
+    else:
+        index = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+        value = values[index]
+    raise ValueError(
+        f"{name}[{', '.join(map(str, index))}] is {'NaN' if np.isnan(value) else value}. "
+        "Every value must be finite: fill it in, or leave it out."
+    )
+
+
+def _as_floats(values: Any, name: str, keep: type = np.float64) -> ndarray:
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(float).filled(np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return array if array.dtype == keep else array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must hold real numbers ({error}). Convert it; for class labels choose a loss "
+            "such as 'logistic', and for a table with text use shrinkpath.fit."
+        ) from None
+
+
+def _one_per(values: ndarray, name: str, length: int, per: str) -> ndarray:
+    if values.shape not in ((length,), (length, 1)):
+        raise ValueError(
+            f"{name} has the shape {values.shape}. Give one value per {per}: {length} in all."
+        )
+    return values.reshape(length)
+
+
+def _frame_to_array(native: Any, wanted: Sequence[str] | None) -> tuple[ndarray, Names]:
+    import narwhals
+
+    labels = native.column_names if type(native).__module__ == "pyarrow.lib" else native.columns
+    names = [str(label) for label in labels]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop them.")
+    frame = narwhals.from_native(native, eager_only=True)
+    if wanted is not None and names != list(wanted):
+        position = {name: j for j, name in enumerate(names)}
+        if missing := [name for name in wanted if name not in position]:
+            raise ValueError(
+                f"X lacks the column {', '.join(map(repr, missing[:5]))}. "
+                "Give every column that the model was fitted on."
+            )
+        frame, names = frame[:, [position[name] for name in wanted]], list(wanted)
+    values = frame.to_numpy()
+    if values.dtype.kind not in "biuf":
+        for name, kind in frame.schema.items():
+            if not (kind.is_numeric() or kind == narwhals.Boolean):
+                raise ValueError(
+                    f"X's column {name!r} holds {kind}, not numbers. "
+                    "Encode or drop it, or use shrinkpath.fit, which takes raw tables."
+                )
+        values = frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
+    return values, tuple(names)

@@ -1,0 +1,36 @@
+"""The one decorator that compiles every kernel."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# These two fastmath flags allow SIMD sums, and keep NaN and infinity.
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+INLINED = {**OPTIONS, "forceinline": True}
+
+# Numba watches only a kernel's own file. Naming the cache after the whole folder renews it
+# whenever anything that a kernel calls has changed.
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the result on disk where there is somewhere to write."""
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return njit(cache=True, **OPTIONS)(function)
+    except RuntimeError:
+        return njit(**OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small step that only other kernels call."""
+    return njit(no_cpython_wrapper=True, **INLINED)(function)

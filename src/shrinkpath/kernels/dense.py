@@ -1,0 +1,164 @@
+"""Passes over a dense X, in float64 whatever its type, and centred before any product.
+
+`values` is C-ordered: it is X, or else X's transpose, as `flipped` says.
+"""
+
+import numpy as np
+from numpy import ndarray, uintp
+
+from .blas import add_scatter
+from .compile import kernel
+
+
+@kernel
+def gather(
+    values: ndarray,
+    flipped: bool,
+    rows: ndarray,
+    columns: ndarray,
+    center: ndarray,
+    scale: ndarray,
+    out: ndarray,
+) -> None:
+    """out[a, b] = (X[rows[b], columns[a]] - center[a]) / scale[a]."""
+    tile = rows.size if flipped else 16  # few enough rows of X to stay in cache across columns
+    for first in range(0, rows.size, max(tile, 1)):
+        start, stop = uintp(first), uintp(min(first + tile, rows.size))
+        for a in range(columns.size):
+            j, shift, stretch = uintp(columns[a]), center[a], 1 / scale[a]
+            if flipped:
+                for b in range(start, stop):
+                    out[a, b] = (values[j, uintp(rows[b])] - shift) * stretch
+            else:
+                for b in range(start, stop):
+                    out[a, b] = (values[uintp(rows[b]), j] - shift) * stretch
+
+
+@kernel
+def column_sums(
+    values: ndarray,
+    flipped: bool,
+    rows: ndarray,
+    weights: ndarray,
+    origin: ndarray,
+    first: int,
+    last: int,
+    sums: ndarray,
+    squares: ndarray,
+) -> None:
+    """Add Σ w (x - origin) to `sums` and Σ w (x - origin)² to `squares`, for a run of columns."""
+    if flipped:
+        whole = rows.size == values.shape[1]
+        for j in range(first, last):
+            total = square = 0.0
+            for b in range(rows.size):
+                value = values[j, uintp(b) if whole else uintp(rows[b])] - origin[j]
+                total += weights[b] * value
+                square += weights[b] * value * value
+            sums[j], squares[j] = total, square
+        return
+    for tile in range(first, last, 1024):
+        for b in range(rows.size):
+            row, weight = values[rows[b]], weights[b]
+            for k in range(uintp(tile), uintp(min(tile + 1024, last))):
+                value = row[k] - origin[k]
+                sums[k] += weight * value
+                squares[k] += weight * value * value
+
+
+@kernel
+def row_sums(
+    values: ndarray, flipped: bool, rows: ndarray, center: ndarray, coef: ndarray, out: ndarray
+) -> None:
+    """Add (X[rows] - center) coef to `out`."""
+    if flipped:
+        for j in range(coef.size):
+            for b in range(rows.size):
+                out[b] += (values[j, uintp(rows[b])] - center[j]) * coef[j]
+        return
+    for b in range(rows.size):
+        row, total = values[rows[b]], 0.0
+        for j in range(coef.size):
+            total += (row[j] - center[j]) * coef[j]
+        out[b] += total
+
+
+@kernel
+def narrow(
+    values: ndarray,
+    flipped: bool,
+    rows: ndarray,
+    center: ndarray,
+    stretch: ndarray,
+    first: int,
+    last: int,
+    out: ndarray,
+) -> None:
+    """out[b, j] = (X[rows[b], j] - center[j]) stretch[j], for a run of columns."""
+    tile = 16 if flipped else last - first
+    for start in range(first, last, max(tile, 1)):
+        begin, stop = uintp(start), uintp(min(start + tile, last))
+        for b in range(rows.size):
+            i = uintp(rows[b])
+            if flipped:
+                for j in range(begin, stop):
+                    out[b, j] = (values[j, i] - center[j]) * stretch[j]
+            else:
+                for j in range(begin, stop):
+                    out[b, j] = (values[i, j] - center[j]) * stretch[j]
+
+
+@kernel
+def scatter(
+    values: ndarray, flipped: bool, rows: ndarray, weights: ndarray, y: ndarray, origin: ndarray
+) -> ndarray:
+    """The upper triangle of Σ w v v', where v is a row of [X, y] - origin, followed by a 1."""
+    p = origin.size - 1
+    total = np.zeros((p + 2, p + 2))
+    block = np.empty((min(rows.size, 256), p + 2))  # stays in cache for BLAS
+    for first in range(0, rows.size, 256):
+        count = min(256, rows.size - first)
+        for b in range(count):
+            root = np.sqrt(weights[first + b])
+            block[b, p], block[b, p + 1] = (y[first + b] - origin[p]) * root, root
+        if flipped:
+            for start in range(0, p, 8):
+                for b in range(count):
+                    i, root = uintp(rows[first + b]), block[b, p + 1]
+                    for k in range(uintp(start), uintp(min(start + 8, p))):
+                        block[b, k] = (values[k, i] - origin[k]) * root
+        else:
+            for b in range(count):
+                i, root = uintp(rows[first + b]), block[b, p + 1]
+                for j in range(p):
+                    block[b, j] = (values[i, j] - origin[j]) * root
+        add_scatter(block, count, total)
+    return total
+
+
+@kernel
+def covariance(total: ndarray, mean: ndarray) -> ndarray:
+    """The whole matrix total - mean mean', from the upper triangle of `total`."""
+    size = mean.size
+    out = np.empty((size, size))
+    for first in range(0, size, 32):
+        for j in range(first, size):
+            for i in range(first, min(first + 32, j + 1)):
+                out[i, j] = out[j, i] = total[i, j] - mean[i] * mean[j]
+    return out
+
+
+@kernel
+def patch_gram(
+    old: ndarray, source: ndarray, kept: ndarray, cross: ndarray, new: ndarray, out: ndarray
+) -> None:
+    """Fill a symmetric matrix: `old` at `source` moves to `kept`, and `cross` has the rows `new`."""
+    for a in range(kept.size):
+        row, old_row = out[kept[a]], old[source[a]]
+        for b in range(kept.size):
+            row[uintp(kept[b])] = old_row[uintp(source[b])]
+        for b in range(new.size):
+            row[uintp(new[b])] = cross[b, uintp(kept[a])]
+    for a in range(new.size):
+        for j in range(out.shape[0]):
+            out[new[a], j] = cross[a, j]

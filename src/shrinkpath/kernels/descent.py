@@ -1,0 +1,121 @@
+"""Coordinate descent with soft-thresholding, written once for dense and sparse columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import overload_method
+from numpy import ndarray
+
+from .compile import INLINED, kernel
+
+
+class Dense(NamedTuple):
+    values: ndarray  # one row per column
+
+    def dot(X, j: int, v: ndarray) -> float:
+        total = 0.0
+        for i in range(v.size):
+            total += X.values[j, i] * v[i]
+        return total
+
+    def add(X, j: int, a: float, h: ndarray, v: ndarray) -> None:
+        for i in range(v.size):
+            v[i] += a * h[i] * X.values[j, i]
+
+    def sums(X, j: int, h: ndarray) -> tuple[float, float]:
+        total = square = 0.0
+        for i in range(h.size):
+            total += h[i] * X.values[j, i]
+            square += h[i] * X.values[j, i] ** 2
+        return total, square
+
+
+class Csc(NamedTuple):
+    data: ndarray
+    indices: ndarray
+    indptr: ndarray
+
+    def dot(X, j: int, v: ndarray) -> float:
+        total = 0.0
+        for k in range(X.indptr[j], X.indptr[j + 1]):
+            total += X.data[k] * v[X.indices[k]]
+        return total
+
+    def add(X, j: int, a: float, h: ndarray, v: ndarray) -> None:
+        for k in range(X.indptr[j], X.indptr[j + 1]):
+            v[X.indices[k]] += a * h[X.indices[k]] * X.data[k]
+
+    def sums(X, j: int, h: ndarray) -> tuple[float, float]:
+        total = square = 0.0
+        for k in range(X.indptr[j], X.indptr[j + 1]):
+            total += h[X.indices[k]] * X.data[k]
+            square += h[X.indices[k]] * X.data[k] ** 2
+        return total, square
+
+
+# Numba picks each method from the tuple's class at compile time.
+@overload_method(types.BaseNamedTuple, "dot", jit_options=INLINED, strict=False)
+def _dot(X: Any, j: Any, v: Any) -> Any:
+    return X.instance_class.dot
+
+
+@overload_method(types.BaseNamedTuple, "add", jit_options=INLINED, strict=False)
+def _add(X: Any, j: Any, a: Any, h: Any, v: Any) -> Any:
+    return X.instance_class.add
+
+
+@overload_method(types.BaseNamedTuple, "sums", jit_options=INLINED, strict=False)
+def _sums(X: Any, j: Any, h: Any) -> Any:
+    return X.instance_class.sums
+
+
+@kernel
+def curvatures(X: Any, columns: ndarray, h: ndarray, centred: bool) -> tuple[ndarray, ndarray]:
+    """Each column's mean under the row weights h, or 0, and Σ h (x - mean)²."""
+    mean, curvature, mass = np.zeros(columns.size), np.empty(columns.size), h.sum()
+    for a in range(columns.size):
+        total, square = X.sums(columns[a], h)
+        if centred:
+            mean[a] = total / mass
+        curvature[a] = max(square - mean[a] * total, 1e-12 * square, 1e-300)
+    return mean, curvature
+
+
+@kernel
+def sweep(
+    X: Any,
+    columns: ndarray,
+    h: ndarray,
+    mass: float,
+    mean: ndarray,
+    curvature: ndarray,
+    linear: ndarray,
+    balance: float,
+    alpha: float,
+    l1: ndarray,
+    l2: ndarray,
+    lower: ndarray,
+    upper: ndarray,
+    coef: ndarray,
+    residual: ndarray,
+) -> tuple[float, float, float]:
+    """Minimise along each coordinate in turn, where its gradient is linear + x'residual.
+
+    `balance` is the intercept's gradient. Subtracting mean times it moves the intercept along with
+    each coordinate, which centres a sparse column without touching its zeros. Return the new
+    balance, a lower bound on the objective's fall, and the largest violation that was met.
+    """
+    fall = worst = 0.0
+    for a in range(columns.size):
+        old, stiffness = coef[a], curvature[a] + alpha * l2[a]
+        z = linear[a] + X.dot(columns[a], residual) - mean[a] * balance + curvature[a] * old
+        shrunk = max(z - alpha * l1[a], 0.0) + min(z + alpha * l1[a], 0.0)
+        new = min(max(shrunk / stiffness, lower[a]), upper[a])
+        if new != old:
+            X.add(columns[a], old - new, h, residual)
+            balance -= (new - old) * mean[a] * mass
+            coef[a] = new
+            fall += stiffness * (new - old) ** 2 / 2
+            worst = max(worst, stiffness * abs(new - old))
+    return balance, fall, worst

@@ -1,0 +1,87 @@
+"""What every solver offers, and the parts that they share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from ..penalty import Terms
+from ..problem import Problem
+from .solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class NullModel:
+    """The intercept-only fit, which sets the scale of every tolerance."""
+
+    intercept: ndarray  # (K,)
+    excess: float  # its mean loss, less a perfect fit's
+    noise: float  # the root mean square of the loss's slope over the rows
+    gradient: ndarray  # Z'r, for each coordinate
+
+    @property
+    def curvature(self) -> float:
+        """The second derivative of the quadratic loss that has this slope and excess."""
+        return self.noise**2 / (2 * self.excess) if self.excess > 0 and self.noise > 0 else 1.0
+
+
+class Solver(ABC):
+    """Solves one problem at any alphas, keeping what it has learnt about the data."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.design, self.loss = problem, problem.design, problem.loss
+
+    @property
+    @abstractmethod
+    def null(self) -> NullModel: ...
+
+    @abstractmethod
+    def largest_alpha(self) -> float:
+        """The least alpha at which the L1 term holds every penalised coefficient at rest."""
+
+    @abstractmethod
+    def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
+        """Solve at strictly falling alphas."""
+
+    def solve(
+        self, alphas: ndarray, start: Solution | None = None, terms: Terms | None = None
+    ) -> Solution:
+        """Solve at alphas in any order.
+
+        `start` holds one fit near the one at the largest alpha, perhaps from other weights.
+        `terms` replace the problem's own penalty.
+        """
+        terms = terms or self.problem.terms
+        if (alphas[1:] < alphas[:-1]).all():
+            return self._solve_falling(alphas, terms, start)
+        distinct, position = np.unique(-alphas, return_inverse=True)
+        return self._solve_falling(-distinct, terms, start).take(position)
+
+    def alpha_range(self) -> tuple[float, float]:
+        """The ends of the default grid."""
+        terms, wide = self.problem.terms, self.design.is_wide()
+        if terms.l1.any() or not terms.l2.any():
+            first = self.largest_alpha() or 1.0
+            return first, first * (1e-2 if wide else 1e-4)
+        # Ridge shrinks a direction of curvature d by d / (d + alpha), and the d sum to the trace.
+        p = self.design.p
+        shrunk = terms.l2[:p] > 0
+        curvatures = self.design.scaling.spread[shrunk] ** 2 / terms.l2[:p][shrunk]
+        curvatures *= self.null.curvature
+        return 100 * curvatures.sum(), curvatures.min() * (1e-3 if wide else 1e-4)
+
+    @cached_property
+    def gradient_scale(self) -> float:
+        """The largest gradient at the null model, unless that is only rounding error."""
+        null = self.null
+        rounding = 1e-6 * null.noise * self.design.scaling.spread.max()
+        largest = np.abs(null.gradient).max()
+        return float(largest if largest > 1e-8 * rounding else rounding) or 1.0
+
+    @cached_property
+    def gradient_sizes(self) -> ndarray:
+        """What counts as a large gradient for each column, so that small units hide nothing."""
+        spread = self.design.scaling.spread
+        return np.minimum(spread * (self.null.noise or 1.0), self.gradient_scale) + 1e-300

@@ -1,0 +1,178 @@
+"""A penalised quadratic too large for its matrix, solved by sweeps over the columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from ..design import Columns
+from ..errors import ConvergenceError
+from ..kernels.descent import curvatures, sweep
+from ..penalty import Terms
+from ..threads import checkpoint
+from .screening import WorkingSet
+
+_MOST_SWEEPS = 100_000
+_MEMORY = 6  # sweeps between extrapolations
+
+
+@dataclass
+class Stopping:
+    """When sweeps may stop: within `gap` of the minimum, or within `slack` of optimality.
+
+    The gap that remains is some multiple of the last sweep's fall, and correlated columns make the
+    multiple large. So every tenth solve is a probe, which runs far past the mark and measures it.
+    """
+
+    gap: float
+    slack: float
+    multiple: float = 3.0
+    solves: int = 0
+
+
+class ColumnQuadratic:
+    """The quadratic whose Hessian is Z'HZ, plus the penalty.
+
+    A point holds the working coefficients, then the K intercepts. H is diag(`curvature`), or under
+    softmax, with probabilities p as the curvature, w (diag(p) - p p') in each row.
+    """
+
+    def __init__(
+        self,
+        Z: Columns,
+        working: WorkingSet,
+        weights: ndarray,
+        curvature: ndarray,
+        terms: Terms,
+        stopping: Stopping,
+        start: ndarray,
+    ) -> None:
+        self.Z, self.working, self.terms, self.stopping = Z, working, terms, stopping
+        self.last, self.width = start, len(working.coordinates)
+        self.weights, self.curvature = weights, curvature
+        self.intercept = bool(terms.upper[-1] > 0)
+        self.h = np.ascontiguousarray(weights * curvature)
+        if working.outputs == 1:
+            self.parts, self.places = [slice(0, self.width)], np.arange(self.width)
+        else:
+            self.others = np.maximum(1 - curvature, 1e-12)
+            self.h *= self.others
+            cuts = np.searchsorted(working.classes, np.arange(working.outputs + 1))
+            self.parts, self.places = list(map(slice, cuts, cuts[1:])), working.places
+        self.mass = self.h.sum(axis=1)
+        self.columns = [
+            curvatures(Z.stored, self.places[part], h, self.intercept)
+            for part, h in zip(self.parts, self.h, strict=True)
+        ]
+
+    def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
+        """The minimisers of the quadratics that have these gradients at these points."""
+        return np.array(
+            [self.minimise(c, g, a, c) for c, g, a in zip(centers, gradients, alphas, strict=True)]
+        )
+
+    def minimise(self, center: ndarray, gradient: ndarray, alpha: float, guess: ndarray) -> ndarray:
+        """The minimiser of the quadratic with `gradient` at `center`, searched for from `guess`."""
+        stopping = self.stopping
+        probing = stopping.solves % 10 == 0
+        stopping.solves += 1
+        point = self._within(guess, self.last)
+        residual = self._residual(point - center)[0]
+        history, mark, since = [point.copy()], 0.0, 0.0
+        for count in range(1, _MOST_SWEEPS):
+            checkpoint()
+            fall, worst = self._sweep(point, gradient, alpha, residual)
+            since += fall
+            if worst <= stopping.slack / 10:
+                break
+            if not mark and fall * stopping.multiple <= stopping.gap:
+                if not probing:
+                    break
+                mark, since = fall, 0.0
+            if mark and count > _MEMORY and fall * stopping.multiple <= stopping.gap / 100:
+                break
+            history.append(point.copy())
+            if len(history) > _MEMORY:
+                point, residual, gain = self._leap(history, residual, center, gradient, alpha)
+                history, since = [point.copy()], since + gain
+        else:
+            raise ConvergenceError(
+                f"Coordinate descent did not converge at alpha={alpha:g}: columns are too nearly "
+                "collinear. Use larger alphas, a smaller l1_ratio or a larger tol."
+            )
+        if mark:
+            stopping.multiple = max(3.0, 2 * since / mark, stopping.multiple / 2)
+        self.last = point
+        return point
+
+    def _sweep(
+        self, point: ndarray, gradient: ndarray, alpha: float, residual: ndarray
+    ) -> tuple[float, float]:
+        """One pass over the classes in turn, each with its intercept, changing both arrays."""
+        fall = worst = 0.0
+        coupled = len(self.parts) > 1
+        for k, part in enumerate(self.parts):
+            shift, before = self.Z.shift[self.places[part]], point[part].copy()
+            own = residual[k].copy() if coupled else residual[k]
+            level = gradient[self.width + k] * self.intercept
+            start = level + own.sum() * self.intercept
+            balance, class_fall, class_worst = sweep(
+                self.Z.stored,
+                self.places[part],
+                self.h[k],
+                self.mass[k],
+                *self.columns[k],
+                gradient[part] + level * shift,
+                start,
+                alpha,
+                *(values[part] for values in self.terms),
+                point[part],
+                own,
+            )
+            lift = balance / self.mass[k]
+            own -= lift * self.h[k]
+            point[self.width + k] += lift + shift @ (point[part] - before)
+            if coupled:
+                residual -= self.curvature * ((own - residual[k]) / self.others[k])
+                residual[k] = own
+            fall += class_fall + start**2 / (2 * self.mass[k])
+            worst = max(worst, class_worst)
+        return fall, worst
+
+    def _leap(
+        self,
+        history: list[ndarray],
+        residual: ndarray,
+        center: ndarray,
+        gradient: ndarray,
+        alpha: float,
+    ) -> tuple[ndarray, ndarray, float]:
+        """Anderson extrapolation: jump to where recent sweeps are heading, if that is better."""
+        points = np.array(history)
+        point, moves = points[-1], np.diff(points, axis=0)
+        overlap = moves @ moves.T
+        overlap += (1e-13 * overlap.trace() + 1e-300) * np.eye(len(moves))
+        mixture = np.linalg.solve(overlap / overlap.trace(), np.ones(len(moves)))
+        heading = (mixture / mixture.sum()) @ (points[1:] - point)
+        for length in (1, 0.25):
+            trial = self._within(point + length * heading, point)
+            change, scores = self._residual(trial - point)
+            gain = gradient @ (trial - point) + np.vdot(scores, residual + change / 2)
+            gain -= alpha * self.terms.change(point, trial)
+            if gain > 0:
+                return trial, residual + change, gain
+        return point, residual, 0.0
+
+    def _within(self, point: ndarray, near: ndarray) -> ndarray:
+        """The point, held inside the bounds and on the same side of each kink as `near`."""
+        point = np.where((point * near > 0) | (self.terms.l1 == 0), point, 0.0)
+        return np.minimum(np.maximum(point, self.terms.lower), self.terms.upper)
+
+    def _residual(self, move: ndarray) -> tuple[ndarray, ndarray]:
+        """-H s and s, for the change s in the scores that a move makes."""
+        scores = self.Z.times(self.working.spread(move[None, : self.width])[0])
+        scores += move[self.width :, None]
+        if len(scores) == 1:
+            return -self.h * scores, scores
+        mean = (self.curvature * scores).sum(axis=0)
+        return self.weights * self.curvature * (mean - scores), scores

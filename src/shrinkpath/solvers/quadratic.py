@@ -1,0 +1,70 @@
+"""A penalised quadratic whose matrix is at hand, solved exactly by active-set steps."""
+
+import numpy as np
+from numpy import ndarray
+
+from ..errors import ConvergenceError
+from ..kernels import active_set
+from ..penalty import Terms
+from ..threads import checkpoint
+
+
+class GramQuadratic:
+    """c'Gc / 2 - q'c plus the penalty. Each solve starts from the last, and keeps its factor.
+
+    `slack` is how far each coordinate may be from the optimality conditions.
+    """
+
+    def __init__(self, gram: ndarray, terms: Terms, slack: ndarray, start: ndarray) -> None:
+        width = len(start)
+        self.gram, self.terms, self.slack = gram, terms, slack
+        self.state = np.zeros((4, width))
+        self.order, self.factor = np.empty(width, np.intp), np.empty((width, width))
+        coef = self.state[active_set.COEF]
+        np.minimum(np.maximum(start, terms.lower), terms.upper, out=coef)
+        size = 0
+        if coef.any():
+            active = np.flatnonzero((coef != 0) & (coef > terms.lower) & (coef < terms.upper))
+            # Small coefficients are the likeliest to leave, which costs least from the end.
+            active, size = active[np.argsort(-np.abs(coef[active]))], len(active)
+            self.order[:size] = active
+            self.state[active_set.SIGN, active] = np.sign(coef[active])
+            active_set.multiply(gram, coef, self.state[active_set.PRODUCT])
+        self.progress = np.array([size, -1.0, 0.0])
+
+    def path(self, linear: ndarray, alphas: ndarray) -> tuple[ndarray, ndarray]:
+        """The minimiser and its gradient at each alpha, for one row of `linear` or one each."""
+        coefs, gradients = np.empty((2, len(alphas), len(self.order)))
+        done = 0
+        while done < len(alphas):
+            checkpoint()
+            count = active_set.follow(
+                self.gram,
+                linear if len(linear) == 1 else linear[done:],
+                alphas[done:],
+                *self.terms,
+                self.slack,
+                self.state,
+                self.progress,
+                self.factor,
+                self.order,
+                coefs[done:],
+                gradients[done:],
+            )
+            if count == active_set.STUCK:
+                raise ConvergenceError(
+                    "The fit can't meet the optimality conditions: some columns are too nearly "
+                    "collinear. Use larger alphas or an l1_ratio below 1, or drop near-duplicates."
+                )
+            done += count
+        return coefs, gradients
+
+    def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
+        """The minimisers of the quadratics that have these gradients at these points."""
+        return self.path(gradients + centers @ self.gram, alphas)[0]
+
+    def least_pivot(self) -> float:
+        """The least share of an active column's curvature that those before it don't explain."""
+        size = int(self.progress[active_set.SIZE])
+        shares = self.factor.diagonal()[:size] ** 2 / self.gram.diagonal()[self.order[:size]]
+        return float(shares.min(initial=1.0))

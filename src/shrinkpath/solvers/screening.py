@@ -1,0 +1,239 @@
+"""The path loop: solve a few alphas on a working set, then check all other columns at once.
+
+Memory traffic is the cost where X is wide, so one pass over it serves a batch of alphas. Screening
+only guesses: a fit is accepted when every coordinate outside the working set is optimal at rest.
+"""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from ..kernels.optimality import pressure, violations
+from ..penalty import Terms
+from ..threads import checkpoint, serial_blas
+from .base import Solver
+from .solution import Solution
+
+_BATCH = 8  # alphas per pass over X
+_REACH = 0.6  # the least ratio of a batch's last alpha to the one before its first
+_MARGIN = 0.35  # a gradient's doubt, as a share of alpha, for each unit that log alpha falls
+
+
+class Fits(NamedTuple):
+    """Fits at m alphas on a working set of coordinates."""
+
+    alphas: ndarray
+    coef: ndarray  # (m, working)
+    gradient: ndarray  # (m, working)
+    intercept: ndarray  # (m, K)
+    balance: ndarray  # (m, K): the intercepts' gradient
+
+    def take(self, positions: Any) -> "Fits":
+        return Fits(*(values[positions] for values in self))
+
+
+class WorkingSet:
+    """Some coordinates, rising, and the columns that they belong to."""
+
+    def __init__(self, coordinates: ndarray, p: int, outputs: int) -> None:
+        self.coordinates, self.outputs = coordinates, outputs
+        self.columns = coordinates
+        if outputs > 1:
+            self.classes, columns = np.divmod(coordinates, p)
+            self.columns, self.places = np.unique(columns, return_inverse=True)
+            self.cells = self.classes * len(self.columns) + self.places
+
+    def spread(self, coef: ndarray) -> ndarray:
+        """From (m, coordinates) to (m, K, columns)."""
+        if self.outputs == 1:
+            return coef[:, None]
+        table = np.zeros((len(coef), self.outputs * len(self.columns)))
+        table[:, self.cells] = coef
+        return table.reshape(len(coef), self.outputs, -1)
+
+    def pick(self, table: ndarray) -> ndarray:
+        """From (m, K columns) to (m, coordinates)."""
+        return table if self.outputs == 1 else table.take(self.cells, axis=1)
+
+
+class _Trail(NamedTuple):
+    """The latest fits, with their gradient over all coordinates."""
+
+    coordinates: ndarray
+    fits: Fits
+    gradient: ndarray
+
+    def on(self, coordinates: ndarray) -> Fits:
+        """The fits on another working set, which holds all that they use."""
+        coef = np.zeros((len(self.gradient), len(coordinates)))
+        if len(coordinates):
+            position = np.searchsorted(coordinates, self.coordinates) % len(coordinates)
+            kept = coordinates[position] == self.coordinates
+            coef[:, position[kept]] = self.fits.coef[:, kept]
+        return self.fits._replace(coef=coef, gradient=self.gradient.take(coordinates, axis=1))
+
+
+class ScreenedSolver(Solver):
+    """A solver for a smooth loss. Subclasses fit a working set; this follows the path."""
+
+    whole: bool  # whether all columns are few enough to work on throughout
+
+    @abstractmethod
+    def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
+        """Fit falling alphas on a working set, given earlier fits, of which the last is nearest."""
+
+    @abstractmethod
+    def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
+        """The loss's weighted downhill slope at each row, (m K, n), for the latest `_fit`."""
+
+    def largest_alpha(self) -> float:
+        terms = self.problem.terms
+        push = np.empty(len(terms.l1))
+        gradient, rest = self._resting.gradient[0], terms.rest
+        if rest.any():  # a coefficient on a bound can only leave it away from 0, against its ridge
+            terms = terms._replace(l1=terms.l1 + terms.l2 * np.abs(rest))
+        pressure(gradient, np.zeros(len(push)), *_openings(terms), push)
+        largest = push.argmax()
+        real = abs(gradient[largest]) > 1e-12 * self.gradient_scale
+        return float(push[largest]) if real else 0.0
+
+    @cached_property
+    def _resting(self) -> _Trail:
+        """The fit of the intercept and the free columns, with all others at rest."""
+        terms = self.problem.terms
+        trail, rest = self._null_trail(), terms.rest
+        free = terms.movable & ~terms.penalised
+        if not (free.any() or rest.any()):
+            return trail
+        coordinates = np.flatnonzero(
+            terms.movable | (rest != 0) if self.whole else free | (rest != 0)
+        )
+        working = self._working(coordinates)
+        held = terms._replace(
+            lower=np.where(free, terms.lower, rest), upper=np.where(free, terms.upper, rest)
+        )
+        with serial_blas():
+            fits = self._fit(working, held.take(coordinates), np.zeros(1), trail.on(coordinates))
+            if self.whole:
+                gradient = np.zeros((1, len(rest)))
+                gradient[:, coordinates] = fits.gradient
+            else:
+                gradient = self.design.gradient(self._residuals(working, fits)).reshape(1, -1)
+        return _Trail(coordinates, fits._replace(alphas=np.full(1, np.inf)), gradient)
+
+    def _null_trail(self) -> _Trail:
+        nothing, intercept = np.empty((1, 0)), self.null.intercept[None]
+        fits = Fits(np.full(1, np.inf), nothing, nothing, intercept, np.zeros(intercept.shape))
+        return _Trail(np.empty(0, np.intp), fits, self.null.gradient[None])
+
+    def _working(self, coordinates: ndarray) -> WorkingSet:
+        return WorkingSet(coordinates, self.design.p, self.loss.outputs)
+
+    def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
+        with serial_blas():
+            trail = self._resting if terms is self.problem.terms else self._null_trail()
+            if start is not None:
+                trail = self._trail_from(start, trail)
+            if not self.whole:
+                return Solution.join(self._screen(alphas, terms, trail), self.design)
+            working = self._working(np.flatnonzero(terms.movable | (terms.lower != 0)))
+            if len(working.coordinates) < len(terms.l1):
+                terms = terms.take(working.coordinates)
+            fits = self._fit(working, terms, alphas, trail.on(working.coordinates))
+            return self._solution(working, terms, fits)
+
+    def _screen(self, alphas: ndarray, terms: Terms, trail: _Trail) -> list[Solution]:
+        rises, falls = _openings(terms)
+        # Coordinates with no kink at 0 to hold them are always worked on.
+        always = (terms.movable & (terms.l1 == 0)) | (terms.rest != 0)
+        if alphas[-1] == 0 and len(alphas) == 1:
+            always |= terms.movable
+        push, exact = np.empty(len(rises)), np.zeros(len(rises))
+        pressure(trail.gradient[-1], exact, rises, falls, push)
+        reached = max(push.max(), alphas[0])  # the alpha that the trail has come to
+        suspects, parts, done = always, [], 0
+        while done < len(alphas):
+            checkpoint()
+            batch = alphas[done : done + _BATCH]
+            batch = batch[: max(1, np.count_nonzero(batch >= _REACH * reached))]
+            used = trail.coordinates[trail.fits.coef.any(axis=0)]
+            pressure(_foresee(trail, batch[-1]), exact, rises, falls, push)
+            threshold = batch[-1] * (
+                1 - _MARGIN * np.log(reached / max(batch[-1], _REACH * reached))
+            )
+            chosen = suspects | _strongest(push, threshold, 100 + 2 * len(used))
+            chosen[used] = True
+            working = self._working(np.flatnonzero(chosen))
+            local = terms.take(working.coordinates)
+            fits = self._fit(working, local, batch, trail.on(working.coordinates))
+
+            gradient, error = self.design.screen(self._residuals(working, fits))
+            gradient = gradient.reshape(len(batch), -1)
+            error = np.tile(error, self.loss.outputs)
+            outside = rises * ~chosen, falls * ~chosen
+            suspects, passed = always, 0
+            while passed < len(batch):
+                pressure(gradient[passed], error, *outside, push)
+                if push.max() > batch[passed]:
+                    # The working set only grows until this alpha passes, so the loop ends.
+                    suspects = _strongest(push, batch[passed], 100 + len(used))
+                    suspects |= always if passed else chosen
+                    break
+                passed += 1
+            if passed:
+                parts.append(self._solution(working, local, fits.take(slice(passed))))
+            gradient[:, working.coordinates] = fits.gradient
+            kept = slice(max(passed, 1))
+            trail = _Trail(working.coordinates, fits.take(kept), gradient[kept])
+            done, reached = done + passed, trail.fits.alphas[-1] or reached
+        return parts
+
+    def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
+        worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)
+        if self.design.intercept:
+            worst = np.maximum(worst, np.abs(fits.balance).max(axis=1))
+        scaling = self.design.scaling
+        if len(working.columns) < self.design.p:
+            scaling = scaling.take(working.columns)
+        optimality = worst / self.gradient_scale
+        table = working.spread(fits.coef)
+        return Solution(fits.alphas, working.columns, scaling, table, fits.intercept, optimality)
+
+    def _trail_from(self, start: Solution, fallback: _Trail) -> _Trail:
+        """A trail of one fit, whose alpha is infinite as it lies on no path of ours."""
+        center, scale = self.design.scaling.take(start.columns)[:2]
+        slopes = start.coef[:1] / start.scaling.scale
+        intercept = start.intercept[:1] + slopes @ (center - start.scaling.center)
+        classes = np.arange(self.loss.outputs)[:, None]
+        coordinates = (classes * self.design.p + start.columns).ravel()
+        coef = (slopes * scale).reshape(1, -1)
+        fits = fallback.fits._replace(coef=coef, intercept=intercept)
+        return _Trail(coordinates, fits, np.zeros_like(fallback.gradient))
+
+
+def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
+    """1 / l1 for each coordinate that may rise from rest, and for each that may fall; else 0."""
+    reciprocal = 1 / np.where(terms.l1 > 0, terms.l1, np.inf)
+    movable = terms.movable
+    return reciprocal * (movable & (terms.upper > 0)), reciprocal * (movable & (terms.lower < 0))
+
+
+def _foresee(trail: _Trail, alpha: float) -> ndarray:
+    """The gradient at a smaller alpha, continuing the trail's line."""
+    alphas, gradient = trail.fits.alphas, trail.gradient
+    back = max(len(alphas) - 4, 0)
+    if len(alphas) == 1:
+        return gradient[-1]
+    ahead = (alphas[-1] - max(alpha, _REACH * alphas[-1])) / (alphas[back] - alphas[-1])
+    return gradient[-1] * (1 + ahead) - gradient[back] * ahead
+
+
+def _strongest(push: ndarray, threshold: float, most: int) -> ndarray:
+    """Mark the coordinates pushed harder than `threshold`, or about the `most` hardest of them."""
+    marked = push > threshold
+    if np.count_nonzero(marked) <= most:
+        return marked
+    return push >= np.partition(push[marked], -most)[-most]

@@ -1,0 +1,185 @@
+"""Squared loss: the objective is itself a penalised quadratic."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from ..design import Block, DenseDesign
+from ..design.dense import DenseColumns, product
+from ..kernels.dense import patch_gram
+from ..penalty import Terms
+from ..problem import Problem
+from . import krylov, spectral
+from .base import NullModel
+from .descent import ColumnQuadratic, Stopping
+from .quadratic import GramQuadratic
+from .screening import Fits, ScreenedSolver, WorkingSet
+from .solution import Solution
+
+_EXACT = 1e-10  # of the largest gradient at the null model
+
+
+def fits_from_moments(problem: Problem, count: int) -> bool:
+    """Whether `count` fits with squared loss are quickest from the Gram matrix of all columns."""
+    design = problem.design
+    if not isinstance(design, DenseDesign):
+        return design.p <= 100 or design.p <= min(design.n, 1000)
+    most = min(40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150), 4000)
+    return design.p <= max(min(design.n, most), 100)
+
+
+class SquaredSolver(ScreenedSolver):
+    def __init__(self, problem: Problem, count: int) -> None:
+        super().__init__(problem)
+        self.dense = isinstance(self.design, DenseDesign)
+        self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
+        self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
+        self._block: Block
+        if self.whole:
+            _ = self.design.moments
+
+    @cached_property
+    def gram(self) -> ndarray:
+        """Z'WZ for all columns, from the moments."""
+        moments, stretch = self.design.moments, 1 / self.design.scaling.scale
+        gram = moments.covariance[:-1, :-1] * stretch
+        gram *= stretch[:, None]
+        if not self.design.intercept:
+            mean = moments.mean[:-1] * stretch
+            gram += np.outer(mean, mean)
+        return gram
+
+    @cached_property
+    def centred(self) -> ndarray:
+        """The response less the null model's intercept."""
+        y, weights = self.design.response, self.design.weights
+        if not self.design.intercept:
+            return y
+        y = y - y[weights.argmax()]  # a constant becomes exactly 0
+        return y - weights @ y
+
+    @cached_property
+    def null(self) -> NullModel:
+        design = self.design
+        if self.whole:
+            mean, second = design.moments.mean, design.moments.covariance[-1]
+            intercept = mean[-1] if design.intercept else 0.0
+            second = second if design.intercept else second + mean[-1] * mean
+            gradient, variance = second[:-1] / design.scaling.scale, max(second[-1], 0.0)
+        else:
+            y, heaviest = self.centred, design.weights.argmax()
+            intercept = design.response[heaviest] - y[heaviest]
+            gradient, variance = (
+                design.gradient((design.weights * y)[None])[0],
+                design.weights @ y**2,
+            )
+        return NullModel(np.array([intercept]), variance / 2, np.sqrt(variance), gradient)
+
+    def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
+        """With no L1 term and no bounds the fits are linear in y, and need no path."""
+        if (alphas[-1] > 0 and terms.l1.any()) or not (terms.unbounded and terms.movable.any()):
+            return super()._solve_falling(alphas, terms, start)
+        if not terms.penalised.any():
+            fit = self._linear_fits(np.zeros(1), terms).take([0] * len(alphas))
+            return replace(fit, alphas=alphas)
+        positive, parts = alphas[alphas > 0], []
+        if len(positive):
+            sizes = (self.design.scaling.spread**2 / np.where(terms.l2 > 0, terms.l2, np.nan))[
+                terms.l2 > 0
+            ]
+            # A decomposition loses columns in far smaller units than the rest; a Cholesky factor doesn't.
+            if terms.l1.any() or (self.whole and sizes.max() > 1e10 * sizes.min()):
+                parts.append(super()._solve_falling(positive, terms, start))
+            else:
+                parts.append(self._linear_fits(positive, terms))
+        if alphas[-1] == 0:
+            parts.append(self._linear_fits(alphas[-1:], terms))
+        return Solution.join(parts, self.design)
+
+    def _linear_fits(self, alphas: ndarray, terms: Terms) -> Solution:
+        """Ridge at positive alphas, or least squares at 0 alone."""
+        design, null, columns = self.design, self.null, np.flatnonzero(terms.movable)
+        local, linear = terms.take(columns), null.gradient[columns]
+        side = min(design.n, len(columns))
+        if self.whole or (
+            self.dense and side <= (4000 if len(alphas) > 4 or not alphas[0] else 2000)
+        ):
+            gram = self._gram_of(columns) if self.whole else None
+            coef, gradient = spectral.solve(
+                design, columns, null.intercept[0], gram, linear, local.l2, alphas
+            )
+        else:
+            slack, gap = self.stopping.slack, 1e-4 * self.stopping.gap
+            everywhere = krylov.ridge(design, self.centred, terms, alphas, slack, gap)
+            coef, gradient = (values.take(columns, axis=1) for values in everywhere)
+        return self._solution(self._working(columns), local, self._fits(alphas, coef, gradient))
+
+    @cached_property
+    def stopping(self) -> Stopping:
+        gap = 0.0 if self.dense else self.problem.tol * self.null.excess / 2
+        return Stopping(gap, _EXACT * self.gradient_scale)
+
+    def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
+        columns = working.columns
+        linear, gram = self.null.gradient[columns], self._gram_of(columns)
+        if gram is None:
+            coef = self._sweep_path(working, terms, alphas, trail)
+            gradient = self._block.Z.dots(self._residuals(working, self._fits(alphas, coef, coef)))
+            return self._fits(alphas, coef, gradient)
+        quadratic = GramQuadratic(
+            gram, terms, _EXACT * self.gradient_sizes[columns], trail.coef[-1]
+        )
+        return self._fits(alphas, *quadratic.path(linear[None], alphas))
+
+    def _sweep_path(
+        self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits
+    ) -> ndarray:
+        design, linear = self.design, np.append(self.null.gradient[working.columns], 0.0)
+        known, points = list(trail.alphas[-2:]), [np.append(coef, 0.0) for coef in trail.coef[-2:]]
+        terms, flat = terms.with_intercepts(1, design.intercept), np.ones((1, design.n))
+        quadratic = ColumnQuadratic(
+            self._block.Z, working, design.weights, flat, terms, self.stopping, points[-1]
+        )
+        for alpha in alphas:
+            guess = points[-1]
+            if len(known) > 1 and known[-2] > known[-1]:  # the path is piecewise linear in alpha
+                guess = guess + (guess - points[-2]) * min(
+                    (known[-1] - alpha) / (known[-2] - known[-1]), 2
+                )
+            points.append(quadratic.minimise(np.zeros(len(guess)), linear, alpha, guess))
+            known.append(alpha)
+        return np.array([point[:-1] for point in points[-len(alphas) :]])
+
+    def _fits(self, alphas: ndarray, coef: ndarray, gradient: ndarray) -> Fits:
+        intercept = np.full((len(alphas), 1), self.null.intercept)
+        return Fits(alphas, coef, gradient, intercept, np.zeros(intercept.shape))
+
+    def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
+        return (self.centred - self._block.Z.times(fits.coef)) * self.design.weights
+
+    def _gram_of(self, columns: ndarray) -> ndarray | None:
+        """The working columns' Gram matrix, unless sweeps over the columns would be quicker."""
+        design = self.design
+        if self.whole:
+            return self.gram if len(columns) == design.p else self.gram[np.ix_(columns, columns)]
+        if self.dense and len(columns) <= min(4000, 800 + 2 * design.n):
+            return self._update_gram(columns)
+        self._block = design.block(columns)
+        return (
+            self._block.Z.gram(design.weights) if not self.dense and len(columns) <= 200 else None
+        )
+
+    def _update_gram(self, columns: ndarray) -> ndarray:
+        """Read and multiply only the columns that the last working set lacked."""
+        design, (held, held_values, held_gram) = self.design, self._held
+        kept = np.isin(columns, held, assume_unique=True, kind="table")
+        source, new = np.searchsorted(held, columns[kept]), np.flatnonzero(~kept)
+        values, gram = np.empty((len(columns), design.n)), np.empty((len(columns), len(columns)))
+        values[kept], values[new] = held_values[source], design.block(columns[new]).Z.array()
+        cross = product(values[new] * design.weights, values.T)
+        patch_gram(held_gram, source, np.flatnonzero(kept), cross, new, gram)
+        self._held = columns, values, gram
+        self._block = Block(DenseColumns(values), design.y, design.weights, design.offset)
+        return gram

@@ -1,0 +1,132 @@
+"""Run independent tasks on the machine's cores.
+
+Work is split by its size, never by the number of threads, so results don't depend on that number.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_task = threading.local()  # `cancelled` is set while this thread runs a task
+
+
+def thread_count() -> int:
+    """The threads to use: SHRINKPATH_THREADS, or else the cores that this process may run on."""
+    setting = os.environ.get("SHRINKPATH_THREADS")
+    if setting is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise ValueError(f"SHRINKPATH_THREADS is {setting!r}. Set it to 1 or more, or unset it.")
+    return int(setting)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return `[function(item) for item in items]`, computed on threads. Nested calls stay serial."""
+    queue = list(enumerate(items))[::-1]
+    if len(queue) < 2 or getattr(_task, "cancelled", None):
+        return [function(item) for _, item in reversed(queue)]
+    results: list[Any] = [None] * len(queue)
+    cancelled = threading.Event()
+    lock = threading.Lock()
+
+    def drain() -> None:
+        _task.cancelled = cancelled
+        try:
+            while not cancelled.is_set():
+                with lock:
+                    if not queue:
+                        break
+                    position, item = queue.pop()
+                results[position] = function(item)
+        except CancelledError:
+            if not cancelled.is_set():  # otherwise the task that failed has the story
+                raise
+        except BaseException:
+            cancelled.set()
+            raise
+        finally:
+            _task.cancelled = None
+
+    with serial_blas():
+        workers = [_pool().submit(drain) for _ in range(min(thread_count(), len(queue)) - 1)]
+        try:
+            drain()
+            for worker in workers:
+                if not worker.cancel():
+                    worker.result()
+        finally:
+            cancelled.set()
+    return results
+
+
+def checkpoint() -> None:
+    """End a task whose `parallel_map` has failed or met Ctrl-C. Long loops call this."""
+    cancelled = getattr(_task, "cancelled", None)
+    if cancelled and cancelled.is_set():
+        raise CancelledError
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    """Cut range(length) into at most `count` runs of nearly equal size."""
+    count = max(1, min(count, length))
+    return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
+
+
+def task_slices(length: int, work: float) -> list[slice]:
+    """Cut range(length) into tasks, given the `work` of the whole in multiplications."""
+    # A task must outlast the waking of a thread; powers of two share out evenly.
+    return even_slices(length, 1 if work < 2e6 else 2 if work < 1e8 else 4 if work < 1e9 else 16)
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread for as long as any caller asks."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self.before: list[int] = []
+
+    def change_holders(self, change: int) -> None:
+        with self.lock:
+            if self.holders == 0:
+                self.before = [library.num_threads for library in self.libraries]
+            self.holders += change
+            for library, before in zip(self.libraries, self.before, strict=True):
+                library.set_num_threads(1 if self.holders else before)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread: its own idle threads spin, and would starve ours."""
+    limit = _blas_limit()
+    limit.change_holders(+1)
+    try:
+        yield
+    finally:
+        limit.change_holders(-1)
+
+
+@cache
+def _blas_limit() -> _BlasLimit:
+    return _BlasLimit()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="shrinkpath")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits neither threads nor usable locks
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_blas_limit.cache_clear)
