@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -26,3 +27,10 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Raise if ``output`` is, by any name or link, one of the files that were read."""
+    for source in inputs:
+        if os.path.isfile(output) and os.path.isfile(source) and os.path.samefile(output, source):
+            raise ValueError(f"Writing {output} would overwrite the input. Choose another name.")

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from shrinkpath.text import number, printable
+from ..text import number, printable
 
 
 def _shown(value: object) -> object:

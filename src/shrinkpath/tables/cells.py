@@ -1,0 +1,156 @@
+"""Cells as text: which spellings are the same, and which mean that there is no value."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..text import printable
+
+Cells = Any  # an Arrow array, chunked or not
+
+SAMPLE = 4000  # this many cells tell how a column is written
+
+# Among numbers, dates and yes/no answers. In other text, only an empty cell is missing.
+MISSING = (
+    *("", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null", "none", "nil", "missing"),
+    *("-", "--", "---", "–", "—", "——", "?", ".", "..", "...", "/", "\\n", "(blank)", "k.a."),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
+    *("无", "空", "缺失", "暂无", "未知"),
+)
+NO = ("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", "否")
+YES = ("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui", "是")
+
+
+def as_text(cells: Cells) -> Cells:
+    """Return cells of any simple type as text; NaN is no value."""
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    return cells.cast(pa.string())
+
+
+def fold(text: Cells) -> Cells:
+    """Remove what doesn't tell two spellings apart: case, spacing, width and invisible marks."""
+    if pc.all(pc.ascii_is_printable(text), min_count=0).as_py():  # the usual, quick case
+        return pc.ascii_trim(pc.replace_substring_regex(pc.ascii_lower(text), "  +", " "), " ")
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+    text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m|[^\P{Cc}\s]|\p{Cf}", "")
+    text = pc.replace_substring_regex(text, r"[\pZ\s]+", " ")
+    text = pc.replace_substring(pc.replace_substring(text, "ß", "ss"), "ς", "σ")
+    return pc.utf8_trim(text, " ")
+
+
+def folded(words: Iterable[str]) -> list[str]:
+    """Return `fold` of each word.
+
+    Examples
+    --------
+    >>> folded([" Lot  Area", "ＡＧＥ"])
+    ['lot area', 'age']
+    """
+    return fold(pa.array(list(words), pa.string())).to_pylist()
+
+
+def is_missing(text: Cells) -> np.ndarray:
+    """Return which folded cells spell a missing value."""
+    return flags(pc.is_in(text.fill_null(""), pa.array(MISSING)))
+
+
+def flags(mask: Cells) -> np.ndarray:
+    """Return an Arrow mask as a NumPy one, with false for null."""
+    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def distinct(cells: Cells) -> tuple[Cells, np.ndarray]:
+    """Return the distinct texts, with "" for no value, and each cell's place among them."""
+    text = as_text(cells).fill_null("")
+    words = pc.unique(text)
+    return words, pc.index_in(text, words).to_numpy(zero_copy_only=False)
+
+
+def spread(cells: Cells, size: int) -> Cells:
+    """Return up to ``size`` cells from all along a column."""
+    if len(cells) <= size:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, size).astype(np.int64))
+
+
+def sample(cells: Cells, size: int = SAMPLE) -> Cells:
+    """Return folded cells from all along a column, leaving out the missing ones."""
+    for rows in (size, 25 * size, len(cells)):  # look harder where nearly all are missing
+        words, places = distinct(spread(cells, rows))
+        words = fold(words)
+        places = places[~is_missing(words)[places]]
+        if places.size >= size // 40 or rows >= len(cells):
+            break
+    return words.take(places)
+
+
+def quoted(words: Sequence[object], limit: int = 3) -> str:
+    """List users' words in a message.
+
+    Examples
+    --------
+    >>> quoted(list("abcde"))
+    '"a", "b", "c" and 2 more'
+    """
+    shown = ", ".join(f'"{printable(word, 60)}"' for word in words[:limit])
+    return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
+
+
+def counted(count: int, noun: str = "row") -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A column read as numbers or as days."""
+
+    values: np.ndarray  # NaN where missing or unreadable
+    unreadable: np.ndarray  # the rows that hold something else
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A column read as categories. The key "" stands for an empty cell."""
+
+    codes: np.ndarray  # each row's place in keys
+    keys: list[str]  # folded, to match by
+    labels: list[str]  # the commonest spelling, to show
+
+    def __getitem__(self, rows: np.ndarray) -> "Levels":
+        return Levels(self.codes[rows], self.keys, self.labels)
+
+    def __len__(self) -> int:
+        return self.codes.size
+
+    def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return the rows, or their total weight, at each key."""
+        return np.bincount(self.codes, weights, minlength=len(self.keys))
+
+
+def read_levels(cells: Cells, boolean: bool = False) -> Levels:
+    """Read cells as categories, joining the spellings of each.
+
+    Examples
+    --------
+    >>> levels = read_levels(pa.array([" Male", "Male", "MALE", "NA", None]))
+    >>> levels.labels, levels.codes
+    (['Male', 'NA', ''], array([0, 0, 0, 1, 2], dtype=int32))
+    """
+    words, places = distinct(cells)
+    keys = pc.replace_substring_regex(fold(words), r"([a-z])\.$", r"\1")
+    if boolean:
+        keys = pc.if_else(is_missing(keys), "", keys)
+        keys = pc.if_else(pc.is_in(keys, pa.array(NO)), "false", keys)
+        keys = pc.if_else(pc.is_in(keys, pa.array(YES)), "true", keys)
+    keys, key_of_word = distinct(keys)
+    by_use = np.argsort(-np.bincount(places, minlength=len(words)), kind="stable")
+    commonest = by_use[np.unique(key_of_word[by_use], return_index=True)[1]]
+    labels = pc.utf8_normalize(pc.utf8_trim_whitespace(words.take(commonest)), "NFC")
+    labels = pc.if_else(pc.equal(keys, ""), "", labels)
+    return Levels(key_of_word[places], keys.to_pylist(), labels.to_pylist())

@@ -1,0 +1,137 @@
+"""The encoding: learnt from summaries, and then a pure function from variables to a design."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+from scipy import sparse
+
+from .cells import Levels
+from .columns import Variables
+from .features import NEW, LevelFeature, NumberFeature, Term
+from .summaries import NumberSummary, Summaries
+
+
+class Encoding(msgspec.Struct, frozen=True, dict=True):
+    """The design's columns: the numbers, then marks for missing ones, then levels."""
+
+    numbers: tuple[NumberFeature, ...]
+    categories: tuple[LevelFeature, ...]
+
+    @classmethod
+    def learn(cls, summaries: Summaries) -> "Encoding":
+        """Learn an encoding of the variables that vary."""
+        learnt = (
+            NumberFeature.learn(key, summary)
+            if isinstance(summary, NumberSummary)
+            else LevelFeature.learn(key, summary)
+            for key, summary in summaries.items()
+        )
+        # Ordered by content, so that moving or renaming a column changes no random draw.
+        features = sorted(filter(None, learnt), key=lambda feature: (feature.shape(), feature.key))
+        return cls(
+            tuple(feature for feature in features if isinstance(feature, NumberFeature)),
+            tuple(feature for feature in features if isinstance(feature, LevelFeature)),
+        )
+
+    @cached_property
+    def varying(self) -> list[NumberFeature]:
+        return [feature for feature in self.numbers if feature.sd > 0]
+
+    @cached_property
+    def marked(self) -> list[NumberFeature]:
+        return [feature for feature in self.numbers if feature.marks_missing]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Where each category's columns start, and last the design's width."""
+        widths = (len(feature.groups) - 1 for feature in self.categories)
+        return np.cumsum([len(self.varying) + len(self.marked), *widths]).tolist()
+
+    @property
+    def width(self) -> int:
+        return self._starts[-1]
+
+    def terms(self) -> list[Term]:
+        """Name the design's columns."""
+        return [
+            *(Term(feature.name, feature.key[0]) for feature in self.varying),
+            *(Term(f"{feature.key[0]} is missing", feature.key[0]) for feature in self.marked),
+            *(term for feature in self.categories for term in feature.terms()),
+        ]
+
+    def size(self, rows: int) -> tuple[int, bool]:
+        """Return the bytes of a design with so many rows, and whether it is stored sparse."""
+        dense, stored = 8 * rows * self.width, 12 * rows * (self._starts[0] + len(self.categories))
+        thin = 3 * stored < dense and (self.width > 1000 or dense > 2e8)
+        return (stored if thin else dense), thin
+
+    def design(self, variables: Variables) -> Any:
+        """Return the design, as an array or a sparse matrix, of rows with no new levels."""
+        leading = self._leading(variables)
+        rows = len(leading)
+        if self.size(rows)[1]:
+            return sparse.hstack([sparse.csc_array(leading), self._levels(variables, rows)], "csc")
+        if not self.categories:
+            return leading
+        design = np.zeros((rows, self.width), order="F")
+        design[:, : self._starts[0]] = leading
+        for start, places in zip(self._starts, self._places(variables), strict=False):
+            own = np.flatnonzero(places >= 0)
+            design[own, start + places[own]] = 1
+        return design
+
+    def times(self, variables: Variables, coef: np.ndarray) -> np.ndarray:
+        """Return the design times ``coef`` of shape (width, k). A new level has the mean effect."""
+        product = self._leading(variables) @ coef[: self._starts[0]]
+        every = zip(self.categories, self._starts, self._places(variables), strict=False)
+        for feature, start, places in every:
+            own = coef[start : start + len(feature.groups) - 1]
+            # The last two rows are those that NEW and REFERENCE index.
+            effects = np.vstack([own, feature.shares[1:] @ own, np.zeros(coef.shape[1])])
+            product += effects[places]
+        return product
+
+    def new_levels(self, variables: Variables) -> list[tuple[LevelFeature, list[str], int]]:
+        """Return each category that has levels not seen in training, those, and their rows."""
+        found = []
+        for feature in self.categories:
+            levels = _as_levels(variables[feature.key])
+            counts = levels.counts()
+            new = np.flatnonzero((feature.places(levels) == NEW) & (counts > 0))
+            if new.size:
+                found.append((feature, [levels.labels[i] for i in new], int(counts[new].sum())))
+        return found
+
+    def filled(self, variables: Variables) -> np.ndarray:
+        """Return the numbers that vary, with the training mean for each one missing."""
+        numbers = np.empty((_rows(variables), len(self.varying)), order="F")
+        for place, feature in enumerate(self.varying):
+            numbers[:, place] = feature.filled(np.asarray(variables[feature.key]))
+        return numbers
+
+    def _leading(self, variables: Variables) -> np.ndarray:
+        numbers = self.filled(variables)
+        marks = [np.isnan(np.asarray(variables[feature.key])) for feature in self.marked]
+        return np.vstack([numbers.T, *marks]).T if marks else numbers
+
+    def _places(self, variables: Variables) -> list[np.ndarray]:
+        pairs = ((feature, _as_levels(variables[feature.key])) for feature in self.categories)
+        return [feature.places(levels)[levels.codes] for feature, levels in pairs]
+
+    def _levels(self, variables: Variables, rows: int) -> sparse.csc_array:
+        places = np.stack(self._places(variables))
+        category, row = np.nonzero(places >= 0)
+        column = places[category, row] + np.array(self._starts)[category] - self._starts[0]
+        shape = (rows, self.width - self._starts[0])
+        return sparse.csc_array((np.ones(row.size), (row, column)), shape)
+
+
+def _rows(variables: Variables) -> int:
+    return len(next(iter(variables.values())))
+
+
+def _as_levels(values: object) -> Levels:
+    assert isinstance(values, Levels)
+    return values

@@ -1,0 +1,153 @@
+import datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkpath.tables.columns import Category, Date, Number
+from shrinkpath.tables.dates import CYCLES, place_in_cycle, read_dates
+from shrinkpath.tables.meaning import Unusable, interpret, screen
+from shrinkpath.tables.numbers import read_numbers
+from shrinkpath.tables.reading import read_table
+
+seeded = settings(derandomize=True, max_examples=40, deadline=None)
+MEASURED = [f"{value:.2f}" for value in np.random.default_rng(0).normal(50, 10, 200)]
+
+
+def judge(cells, name="x", **options):
+    """Return a column's meaning, its values, and what the user is told."""
+    table, told = read_table({name: cells}, **options), []
+    column = interpret(table, name, told.append)
+    column = column if isinstance(column, Unusable) else screen(table, column)
+    values = None if isinstance(column, Unusable) else column.read(table, told.append)
+    return column, values and next(iter(values.values())), " ".join(told)
+
+
+@pytest.mark.parametrize(
+    ("cell", "unit", "value"),
+    [
+        ("(1,234.50)", "", -1234.5),
+        ("$(12)", "$", -12),
+        ("-$12", "$", -12),
+        ("12.5-", "", -12.5),
+        ("−1.5E−3", "", -0.0015),
+        ("１２．５", "", 12.5),
+        ("12,34,567", "", 1234567),
+        ("USD 5", "usd", 5),
+        ("￥1,200", "¥", 1200),
+        ("12.5 %", "%", 0.125),
+        ("80 m²", "m2", 80),
+        *((cell, "kg", np.nan) for cell in ("5 lb", "1,23", "1.2.3", "--5", "(5", "3-4", "inf")),
+    ],
+)
+def test_spellings_of_numbers(cell, unit, value):
+    parsed = read_numbers(pa.array([cell, "n/a"]), ".", unit)
+    assert_allclose(parsed.values, [value, np.nan])
+    assert parsed.unreadable.size == np.isnan(value)
+
+
+@seeded
+@given(st.lists(st.text("0123456789.,-+e() %$−'", max_size=7), min_size=1), st.sampled_from(".,"))
+def test_no_cell_crashes_the_number_reader_or_depends_on_its_neighbours(cells, mark):
+    together = read_numbers(pa.array([*cells, "word"]), mark).values[:-1]
+    assert_array_equal(together, [read_numbers(pa.array([c]), mark).values[0] for c in cells])
+
+
+@seeded
+@given(
+    st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)),
+    st.sampled_from(["%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S"]),
+)
+def test_dates_agree_with_the_standard_library(moment, form):
+    moment = moment.replace(microsecond=0)
+    days = read_dates(pa.array([moment.strftime(form)]), "mdy").values
+    assert_allclose(days * 86400, (moment - datetime.datetime(1970, 1, 1)).total_seconds(), 0, 1e-4)
+    named = [CYCLES[cycle][place_in_cycle(days, cycle)[0]] for cycle in CYCLES]
+    assert named == moment.strftime("%B %A %H:00").split()
+
+
+def test_a_time_zone_moves_a_date_to_utc():
+    assert read_dates(pa.array(["1970-01-02T08:00:00+08:00"])).values == 1
+
+
+def test_ambiguous_dates_need_an_option():
+    cells = ["01/02/1970", "03/02/1970"]
+    with pytest.raises(ValueError, match=r'"01/02/1970".*--dates'):
+        judge(cells)
+    assert_allclose((judge(cells, dates="dmy")[1] - 1970) * 365.25, [31, 33])
+    assert_allclose((judge(cells, dates="mdy")[1] - 1970) * 365.25, [1, 60])
+
+
+@pytest.mark.parametrize(("other", "value"), [("0,5", 1234), ("0.5", 1.234), ("5", None)])
+def test_other_columns_settle_a_doubtful_mark(other, value, tmp_path):
+    (tmp_path / "t.csv").write_text(f"x;z\n1.234;{other}\n950;7\n2.500;8\n")
+    table = read_table(tmp_path / "t.csv")
+    if value is None:
+        with pytest.raises(ValueError, match=r'"1\.234".*--decimal'):
+            interpret(table, "x", print)
+    else:
+        assert interpret(table, "x", print).parse(table).values[0] == value
+
+
+@pytest.mark.parametrize("cells", [MEASURED, ["1", "2", "3", "4"] * 50])
+def test_a_stray_word_among_numbers_is_missing_and_named(cells):
+    column, values, told = judge([*cells[:7], "about 3", *cells[7:]])
+    assert isinstance(column, Number)
+    assert_allclose(values, [*map(float, cells[:7]), np.nan, *map(float, cells[7:])])
+    assert '"about 3", first in data row 8' in told
+
+
+def test_a_common_word_among_many_numbers_is_missing_too():
+    column, values, told = judge(MEASURED + ["refused"] * 300)
+    assert isinstance(column, Number)
+    assert np.isnan(values).sum() == 300
+    assert '"refused"' in told
+
+
+def test_a_few_numbers_beside_a_common_word_are_labels():
+    assert judge(["0", "1", "2", "3+"] * 50)[1].labels == ["0", "1", "2", "3+"]
+
+
+def test_mixed_units_are_refused():
+    with pytest.raises(ValueError, match="another way or unit"):
+        judge([f"{cell} {'kg' if i % 3 else 'lb'}" for i, cell in enumerate(MEASURED)])
+
+
+def test_only_an_empty_cell_is_missing_in_text():
+    assert judge(["NA", "None", "EU", "null", None])[1].labels == ["NA", "None", "EU", "null", ""]
+    assert_allclose(judge(["1.5", "NA", "null", " "])[1], [1.5, np.nan, np.nan, np.nan])
+
+
+def test_spellings_of_a_level_are_joined():
+    cells = ["Café", "CAFÉ ", "Cafe\u0301", "Café", "Ｃａｆé", "tea\0", "Tea.", "Tea", "Tea"]
+    levels = judge(cells)[1]
+    assert [levels.labels[code] for code in levels.codes] == ["Café"] * 5 + ["Tea"] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("id", np.arange(60), Unusable),
+        ("Unnamed: 0", np.arange(60) * 3, Unusable),
+        ("customerId", np.arange(60)[::-1] * 7, Unusable),
+        ("编号", np.arange(60) + 1000, Unusable),
+        ("anything", np.arange(1, 61), Unusable),
+        ("name", [f"person {i}" for i in range(60)], Unusable),
+        ("store_id", np.arange(60) % 6, Category),
+        ("code", ["01", "02", "10"] * 20, Category),
+        ("x", ["yes", "NO", "TRUE", "n/a"], Category),
+        ("year", np.arange(1950, 2010), Number),
+        ("paid", np.arange(60) * 7 + 3, Number),
+        ("index", np.linspace(0.5, 9.5, 60), Number),
+        ("x", ["2020.1", "2020.2", "2020.3"], Number),
+        ("order date", [44197, 44228, 44300], Date),
+        ("x", ["Jan 2021", "Feb 2021", "Mar 2021"], Date),
+        ("x", [None, "NA", None], Unusable),
+        ("x", [[1], [2]], Unusable),
+    ],
+)
+def test_kinds_of_column(name, cells, kind):
+    assert isinstance(judge(cells, name)[0], kind)
