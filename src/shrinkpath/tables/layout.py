@@ -15,7 +15,8 @@ from .table import name_keys
 HEAD_ROWS = 60  # the column names are looked for among this many rows
 
 _TOTAL = re.compile(
-    r"((grand |sub ?)?total[se]?|sum|summe|gesamt|somme|average|mean|合计|总计|合計|總計|平均值?) ?:?"
+    r"((grand |sub ?)?total[se]?|sum|summe|gesamt|somme|average|mean"
+    r"|合计|总计|合計|總計|平均值?) ?:?"
 )
 
 

@@ -93,8 +93,11 @@ class Rows:
 
     def __getitem__(self, rows: np.ndarray) -> "Rows":
         variables = {key: values[rows] for key, values in self.variables.items()}
-        extras = (None if v is None else v[rows] for v in (self.weights, self.groups, self.times))
-        return Rows(variables, self.y[rows], *extras)
+        weights, groups, times = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.groups, self.times)
+        )
+        return Rows(variables, self.y[rows], weights, groups, times)
 
 
 @dataclass(frozen=True, eq=False)

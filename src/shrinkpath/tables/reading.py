@@ -205,11 +205,11 @@ def _from_objects(values: Collection[Any]) -> Cells:
 
 
 def _read_parquet(path: Path) -> pa.Table:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     with path.open("rb") as file:
         try:
-            cells = pyarrow.parquet.ParquetFile(file).read()
+            cells = ParquetFile(file).read()
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} isn't readable Parquet ({error}). Save it again.") from None
     return cells
