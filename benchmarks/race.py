@@ -18,6 +18,7 @@ from benchmarks.peers import HOME
 from benchmarks.solvers import OURS, SolverError
 
 GIVE_UP = 3  # a peer this many times slower than the fastest is dropped
+TRIAL = 0.1  # seconds of repeats while calibrating, since a first call can be slow
 LIMIT = 90  # seconds for any one call
 
 
@@ -88,9 +89,9 @@ class Race:
         for tol in peer.tolerances:
             if str(tol) not in trials:
                 try:
-                    seconds = peer.time(self.folder, "path", tol, 0, limit + 1)
+                    seconds = peer.time(self.folder, "path", tol, TRIAL, limit + 1)
                     trials[str(tol)] = {"seconds": seconds, "objectives": self.score()}
-                    if seconds > 5 * self.budget:  # long enough to need no repeat
+                    if seconds > 5 * max(self.budget, 1):  # long enough to need no repeat
                         self.record(peer, "path", tol, {"seconds": seconds})
                 except SolverError as error:
                     trials[str(tol)] = {"error": str(error)}
@@ -100,7 +101,7 @@ class Race:
                 raise SolverError(trial["error"])
             if self.excess(trial["objectives"]) <= TOLERANCE:
                 return tol, trial
-            if trial["seconds"] > limit + 0.05:  # a process's first call is a little slow
+            if trial["seconds"] > limit:
                 raise SolverError("too slow")
         raise SolverError("inaccurate")
 
@@ -143,7 +144,7 @@ class Race:
         timings, limit = [], LIMIT
         calls = 1 if task == "path" else 2 * len(self.work.splits)  # dear, so give up sooner
         for seconds, tol, peer in sorted(accurate, key=lambda entry: entry[0]):
-            if calls * seconds > limit + 0.05:
+            if calls * seconds > limit:
                 dropped.append(Timing(peer.name, note="too slow"))
                 continue
             timing = self.time_peer(peer, task, tol, limit, again=retime == "all")

@@ -98,7 +98,7 @@ def select(names, patterns):
 def compare(name, work, tasks, arguments):
     """Yield a row for each task of one workload."""
     chosen = [solver for solver in [OURS, *PEERS] if solver.name in arguments.solvers]
-    able = [solver for solver in chosen if solver.installed and solver.solves(work.options)]
+    able = [solver for solver in chosen if solver.installed and solver.solves(work)]
     peers = [solver for solver in able if solver is not OURS]
     with tempfile.TemporaryDirectory() as folder:
         race = Race(work, Path(folder), arguments.budget, arguments.fresh)

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.peers import ROOT, RSCRIPT, python_of
+from benchmarks.workloads import Workload
 
 
 class SolverError(Exception):
@@ -22,7 +24,7 @@ class Solver:
 
     name: str
     command: list
-    solves: Callable[[dict], bool]
+    solves: Callable[[Workload], bool]
     tolerances: list
     process: subprocess.Popen | None = None
     loaded: Path | None = None
@@ -71,23 +73,35 @@ def script(name):
     return [RSCRIPT, f"benchmarks/adapters/{name}.R"]
 
 
-def adelie_solves(options):
+def glmnet_solves(work):
+    return work.options["loss"] != "absolute"
+
+
+def quantreg_solves(work):
+    return work.options["loss"] == "absolute"
+
+
+def adelie_solves(work):
     # Its softmax penalises each column's classes as a group, which is another problem.
-    return options["loss"] in ("squared", "logistic", "poisson") and "bounds" not in options
+    loss = work.options["loss"]
+    return loss in ("squared", "logistic", "poisson") and "bounds" not in work.options
 
 
-def scikit_learn_solves(options):
-    # It has no path for the other losses, and its only bound is positivity.
-    positive_or_free = options.get("bounds", (0, np.inf)) == (0, np.inf)
-    return options["loss"] in ("squared", "absolute") and positive_or_free
+def scikit_learn_solves(work):
+    # It has no path for the other losses or for sparse ridge, and its only bound is positivity.
+    return (
+        work.options["loss"] in ("squared", "absolute")
+        and work.options.get("bounds", (0, np.inf)) == (0, np.inf)
+        and (work.options["l1_ratio"] > 0 or not sparse.issparse(work.X))
+    )
 
 
-OURS = Solver("shrinkpath", module(sys.executable, "ours"), lambda options: True, [0, 1e-9])
+OURS = Solver("shrinkpath", module(sys.executable, "ours"), lambda work: True, [0, 1e-9])
 PEERS = [
-    Solver("glmnet", script("glmnet"), lambda o: o["loss"] != "absolute", decades(5, 12)),
+    Solver("glmnet", script("glmnet"), glmnet_solves, decades(4, 12)),
     Solver("adelie-1", module(python_of("adelie"), "adelie", "1"), adelie_solves, decades(3, 14)),
     Solver("adelie-2", module(python_of("adelie"), "adelie", "2"), adelie_solves, decades(3, 14)),
-    Solver("quantreg", script("quantreg"), lambda o: o["loss"] == "absolute", decades(2, 6)),
+    Solver("quantreg", script("quantreg"), quantreg_solves, decades(2, 6)),
     Solver(
         "scikit-learn", module(sys.executable, "scikit_learn"), scikit_learn_solves, decades(2, 9)
     ),

@@ -132,17 +132,17 @@ PREDICTIONS = {
 
 # A shape, changes to its recipe, the side that grows, and the function that is timed.
 GROWTH = {
-    "growth/rows": ("tall", {}, "n", shrinkpath.fit_path),
-    "growth/columns": ("wide", {}, "p", shrinkpath.fit_path),
-    "growth/sparse-rows": ("sparse", {}, "n", shrinkpath.fit_path),
-    "growth/sparse-columns": ("sparse", {}, "p", shrinkpath.fit_path),
-    "growth/ridge-columns": ("wide", {"l1_ratio": 0.0}, "p", shrinkpath.fit_path),
-    "growth/logistic-rows": ("tall", LOGISTIC | {"n": 5000}, "n", shrinkpath.fit_path),
-    "growth/logistic-columns": ("wide", LOGISTIC, "p", shrinkpath.fit_path),
-    "growth/softmax-rows": ("small", {"loss": "softmax", "classes": 4}, "n", shrinkpath.fit_path),
-    "growth/median-rows": ("small", {"loss": "absolute", "n": 2000}, "n", shrinkpath.fit_path),
-    "growth/cv-rows": ("tall", {}, "n", shrinkpath.cv_path),
-    "growth/cv-columns": ("wide", {}, "p", shrinkpath.cv_path),
+    "growth/rows": ("tall", {}, "n", "fit_path"),
+    "growth/columns": ("wide", {}, "p", "fit_path"),
+    "growth/sparse-rows": ("sparse", {}, "n", "fit_path"),
+    "growth/sparse-columns": ("sparse", {}, "p", "fit_path"),
+    "growth/ridge-columns": ("wide", {"l1_ratio": 0.0}, "p", "fit_path"),
+    "growth/logistic-rows": ("tall", LOGISTIC | {"n": 5000}, "n", "fit_path"),
+    "growth/logistic-columns": ("wide", LOGISTIC, "p", "fit_path"),
+    "growth/softmax-rows": ("small", {"loss": "softmax", "classes": 4}, "n", "fit_path"),
+    "growth/median-rows": ("small", {"loss": "absolute", "n": 2000}, "n", "fit_path"),
+    "growth/cv-rows": ("tall", {}, "n", "cv_path"),
+    "growth/cv-columns": ("wide", {}, "p", "cv_path"),
 }
 
 
@@ -170,7 +170,7 @@ def time_growth(name, budget, seed):
     recipe, costs = replace(SHAPES[shape], **changes), []
     for factor in (1, 10):
         work = replace(recipe, **{side: factor * getattr(recipe, side)})(seed)
-        call = partial(function, work.X, work.y, **work.options)
+        call = partial(getattr(shrinkpath, function), work.X, work.y, **work.options)
         call()  # compiles
         costs.append((best_of(call, budget)[0], peak_bytes(call) / 1e6))
     (seconds, megabytes), (more_seconds, more_megabytes) = costs
