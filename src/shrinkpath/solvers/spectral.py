@@ -44,10 +44,13 @@ def solve(
         coef = shifted_solves(gram * np.outer(stretch, stretch), linear * stretch, alphas)
         if coef is not None:
             return coef * stretch, linear - coef * stretch @ gram
-    if gram is not None and design.n * len(columns) ** 2 > 1e6:  # or else QR costs next to nothing
+    small = design.n * len(columns) ** 2 <= 1e6  # then care costs next to nothing
+    if gram is not None and not small:
         root = root_from_gram(gram, linear)
     root = root or root_from_rows(design, columns, level)
     coef = ridge(root, l2, alphas) if alphas[0] > 0 else least_squares(root)[None]
+    if small and alphas[0] == 0 and isinstance(design.X, ndarray) and has_full_rank(root):
+        coef += refinement(design, columns, root, coef[0])
     return coef, root.gradient(coef)
 
 
@@ -131,13 +134,33 @@ def ridge(root: Root, l2: ndarray, alphas: ndarray) -> ndarray:
 def least_squares(root: Root) -> ndarray:
     """The least-squares fit of minimum norm."""
     matrix, target, noise = root
-    width = matrix.shape[1]
-    if len(matrix) >= width:  # then the root is triangular
-        upper = matrix[:width]
-        unit = upper / np.linalg.norm(upper, axis=0)
-        if linalg.lapack.dtrcon(unit)[0] > 10 * noise.max():
-            return linalg.solve_triangular(upper, target[:width], check_finite=False)
+    if has_full_rank(root):
+        return linalg.solve_triangular(
+            matrix[: len(noise)], target[: len(noise)], check_finite=False
+        )
     return Directions(matrix, noise).least_squares(target[None])[0]
+
+
+def has_full_rank(root: Root) -> bool:
+    """Whether the root begins with a triangle that is safe to solve with."""
+    upper = root.matrix[: len(root.noise)]
+    if len(upper) < len(root.noise):
+        return False
+    return linalg.lapack.dtrcon(upper / np.linalg.norm(upper, axis=0))[0] > 10 * root.noise.max()
+
+
+def refinement(design: Design, columns: ndarray, root: Root, coef: ndarray) -> ndarray:
+    """A Newton step from the gradient in extended precision, taken from X itself.
+
+    With large residuals, the error of a QR solve grows as the square of the condition number.
+    """
+    center, scale = design.scaling.take(columns)[:2]
+    Z = (design.X[np.ix_(design.rows, columns)].astype(np.longdouble) - center) / scale
+    residual = design.response - Z @ coef
+    if design.intercept:
+        residual -= np.average(residual, weights=design.weights)
+    gradient = (residual * design.weights @ Z).astype(float)
+    return linalg.lapack.dpotrs(root.matrix[: len(columns)], gradient)[0]
 
 
 class Directions:
