@@ -29,7 +29,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+def refuse_overwrite(
+    output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]
+) -> None:
     """Raise if ``output`` is, by any name or link, one of the files that were read."""
     for source in inputs:
         if os.path.isfile(output) and os.path.isfile(source) and os.path.samefile(output, source):

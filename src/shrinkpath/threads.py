@@ -5,9 +5,8 @@ Work is split by its size, never by the number of threads, so results don't depe
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -97,28 +96,25 @@ class _BlasLimit:
         self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
         self.before: list[int] = []
 
-    def change_holders(self, change: int) -> None:
+    def __enter__(self) -> None:
         with self.lock:
-            if self.holders == 0:
+            self.holders += 1
+            if self.holders == 1:
                 self.before = [library.num_threads for library in self.libraries]
-            self.holders += change
-            for library, before in zip(self.libraries, self.before, strict=True):
-                library.set_num_threads(1 if self.holders else before)
+                for library in self.libraries:
+                    library.set_num_threads(1)
 
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS on the calling thread: its own idle threads spin, and would starve ours."""
-    limit = _blas_limit()
-    limit.change_holders(+1)
-    try:
-        yield
-    finally:
-        limit.change_holders(-1)
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                for library, before in zip(self.libraries, self.before, strict=True):
+                    library.set_num_threads(before)
 
 
 @cache
-def _blas_limit() -> _BlasLimit:
+def serial_blas() -> _BlasLimit:
+    """A context that keeps BLAS on the calling thread: its idle threads spin, and starve ours."""
     return _BlasLimit()
 
 
@@ -129,4 +125,4 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits neither threads nor usable locks
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=_blas_limit.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.cache_clear)

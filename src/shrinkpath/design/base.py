@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..inputs import require_finite
-from ..threads import parallel_map, task_slices
+from ..threads import parallel_map, serial_blas, task_slices
 from .moments import Moments
 
 Total = TypeVar("Total")
@@ -132,7 +132,8 @@ class Design(ABC):
     @cached_property
     def moments(self) -> Moments:
         """The moments of [X, response], from one pass. Asking first saves `scaling` its own."""
-        moments = self.known_moments or self._moments()
+        with serial_blas():
+            moments = self.known_moments or self._moments()
         if not np.isfinite(moments.covariance.trace()):
             self._refuse_values()
         return moments
@@ -192,9 +193,9 @@ class Design(ABC):
     def gradient(self, residuals: ndarray) -> ndarray:
         """residuals Z over all columns, from (m, n) to (m, p)."""
 
-    @abstractmethod
     def screen(self, residuals: ndarray) -> tuple[ndarray, ndarray]:
         """`gradient` as quickly as it can be had, and for each column a bound on its error."""
+        return self.gradient(residuals), np.zeros(self.p)
 
     @abstractmethod
     def _statistics(self) -> tuple[ndarray, ndarray]:
@@ -214,6 +215,15 @@ class Design(ABC):
         Z = self._columns(self.rows[run], columns, scaling)
         offset = None if self.offset is None else self.offset[run]
         return Block(Z, self.y[run], self.weights[run], offset)
+
+    def _on_all_rows(self, vectors: ndarray, rows: ndarray | None = None) -> ndarray:
+        """Pad vectors with zeros, to all rows of X or to some that include the design's."""
+        count = self.X.shape[0] if rows is None else len(rows)
+        if count == self.n:
+            return vectors
+        padded = np.zeros((*vectors.shape[:-1], count))
+        padded[..., self.rows if rows is None else np.searchsorted(rows, self.rows)] = vectors
+        return padded
 
     def _refuse_values(self) -> NoReturn:
         require_finite(self.X, "X")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy import ndarray
@@ -13,6 +13,7 @@ from ..kernels.descent import Dense
 from ..threads import even_slices, parallel_map, task_slices
 from .base import Design, Scaling
 from .moments import Moments
+from .sketch import Sketch
 
 _BLOCK_ENTRIES = 200_000
 
@@ -46,33 +47,32 @@ class DenseColumns:
         return vectors @ self.values.T
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        rooted = np.empty(self.values.shape, np.float32 if rough else np.float64)
-        np.multiply(self.values, np.sqrt(weights), out=rooted, casting="same_kind")
+        rooted = self.values.astype(np.float32 if rough else np.float64)
+        rooted *= np.sqrt(weights).astype(rooted.dtype)
         return rooted @ rooted.T
 
     def array(self) -> ndarray:
         return self.values
 
 
-class _Sketch:
-    """X standardised and in single precision, for screening. All folds share the one copy."""
+@dataclass
+class _Shared:
+    """What all folds of one design share: the whole's rows, and one sketch of them."""
 
-    def __init__(self) -> None:
-        self.lock = Lock()
-        self.source: tuple[ndarray, ndarray] | None = None  # the rows and weights of the whole
-        self.values: ndarray | None = None
-        self.center = self.size = np.empty(0)
+    rows: ndarray | None = None
+    sketch: Sketch | None = None
+    lock: Lock = field(default_factory=Lock)
 
 
 @dataclass(frozen=True, eq=False)
 class DenseDesign(Design):
     """X is float32 or float64, and contiguous."""
 
-    sketch: _Sketch = field(default_factory=_Sketch)
+    shared: _Shared = field(default_factory=_Shared)
 
     def __post_init__(self) -> None:
-        if self.sketch.source is None:
-            self.sketch.source = self.rows, self.weights
+        if self.shared.rows is None:
+            self.shared.rows = self.rows
 
     @property
     def entries(self) -> int:
@@ -101,47 +101,21 @@ class DenseDesign(Design):
     dots = gradient
 
     def screen(self, residuals: ndarray) -> tuple[ndarray, ndarray]:
-        values, position, stretch, shift, error = self._view_of_sketch
-        largest = max(np.abs(residuals).max(), 1e-300)  # single precision has little range
-        spread = np.zeros((len(residuals), len(values)), np.float32)
-        spread[:, position] = residuals / largest
-        gradient = product(spread, values) * (stretch * largest)
-        if shift is not None:
-            gradient += residuals.sum(axis=1)[:, None] * shift
-        return gradient, error * np.sqrt((residuals**2 / self.weights).sum(axis=1).max())
-
-    @cached_property
-    def _view_of_sketch(self) -> tuple[ndarray, ndarray, ndarray, ndarray | None, ndarray]:
-        """The sketch S, this design's rows in it, Z = S stretch + shift, and the error of Z'r."""
-        sketch, (center, scale, deviation, _) = self.sketch, self.scaling
-        assert sketch.source is not None
-        rows, weights = sketch.source
-        with sketch.lock:
-            if sketch.values is None:
-                sketch.center, sketch.size, sketch.values = self._draw_sketch(rows, weights)
-        stretch, shift = sketch.size / scale, (sketch.center - center) / scale
-        # By Cauchy-Schwarz, Σ |s r| <= rms(s) sqrt(Σ r² / w). The rounding of a sum of n terms grows
-        # as sqrt(n); this allows 20 times that, which is the worst case itself up to n = 400.
-        size = np.hypot(self.scaling.spread, shift)
-        error = size * (20 * np.sqrt(self.n) * 2.0**-24)
-        position = np.searchsorted(rows, self.rows)
-        return sketch.values, position, stretch, shift if shift.any() else None, error
-
-    def _draw_sketch(self, rows: ndarray, weights: ndarray) -> tuple[ndarray, ndarray, ndarray]:
-        if weights is self.weights:
-            center, size = self.scaling.center, self.scaling.spread * self.scaling.scale
-        else:
-            whole = DenseDesign(self.X, rows, rows, weights, 1.0, None, False, self.intercept)
-            center, size = whole.scaling.center, whole.scaling.spread
-        stretch = 1 / np.where(size > 0, size, np.inf)
-        values = np.empty((len(rows), self.p), np.float32)
-        parallel_map(
-            lambda part: dense.narrow(
-                *self._layout, rows, center, stretch, part.start, part.stop, values
-            ),
-            task_slices(self.p, 2 * values.size),
-        )
-        return center, size, values
+        shared, (center, scale, _, _) = self.shared, self.scaling
+        with shared.lock:
+            if shared.sketch is None:
+                ones = np.ones(self.p)
+                raw = Scaling(center, ones, ones, ones)
+                shared.sketch = Sketch(
+                    cast(ndarray, shared.rows),
+                    self.p,
+                    lambda rows, j: self._columns(rows, j, raw.take(j)).values,
+                )
+        if self.intercept:  # residuals that sum to 0 don't mind which fold centred the sketch
+            residuals = residuals - residuals.sum(axis=1, keepdims=True) * self.weights
+        length = np.sqrt(np.einsum("ij,ij->i", residuals, residuals).max())
+        gradient = shared.sketch.dots(self._on_all_rows(residuals, shared.rows), scale)
+        return gradient, shared.sketch.error * (length / scale)
 
     @cached_property
     def _layout(self) -> tuple[ndarray, bool]:

@@ -10,7 +10,8 @@ from scipy.sparse import csc_array
 
 from ..kernels import sparse
 from ..kernels.descent import Csc
-from ..threads import even_slices, parallel_map
+from ..kernels.lanes import LANES
+from ..threads import even_slices, parallel_map, task_slices
 from .base import Design, Scaling
 from .moments import Moments
 
@@ -24,25 +25,25 @@ def canonical(X: Any) -> csc_array:
     return matrix
 
 
-def _dots(stored: Csc, origin: ndarray, vectors: ndarray) -> ndarray:
-    """vectors (stored - origin), where only stored entries are shifted."""
-    out = np.empty((len(vectors), len(origin)))
-    tasks = 1 if stored.data.size < 2e5 else 2 if stored.data.size < 1e7 else 16
-    cuts = [
-        *np.searchsorted(stored.indptr, np.arange(tasks) * stored.data.size // tasks),
-        len(origin),
-    ]
-    for first in range(0, len(vectors), sparse.LANES):
-        group = vectors[first : first + sparse.LANES]
-        lanes = np.zeros((group.shape[1], 1 if len(group) == 1 else sparse.LANES))
+def _dots(
+    stored: Csc, origin: ndarray, shift: ndarray, stretch: ndarray, vectors: ndarray
+) -> ndarray:
+    """vectors (stored - origin - shift) stretch, where `origin` leaves the zeros alone."""
+    out, jobs = np.empty((len(vectors), len(origin))), []
+    for first in range(0, len(vectors), LANES):
+        group = vectors[first : first + LANES]
+        lanes = np.zeros((group.shape[1], 1 if len(group) == 1 else LANES))
         lanes[:, : len(group)] = group.T
-        part = out[first : first + sparse.LANES]
-        parallel_map(
-            lambda k, lanes=lanes, part=part: sparse.dots(  # type: ignore[misc]
-                *stored, origin, lanes, cuts[k], cuts[k + 1], part
-            ),
-            range(tasks),
-        )
+        jobs.append((lanes, group.sum(axis=1), out[first : first + LANES]))
+    tasks = len(task_slices(len(origin), 6 * stored.data.size))
+    entries = np.arange(tasks, dtype=np.uintp) * np.uintp(stored.data.size // tasks)
+    cuts = [*np.searchsorted(stored.indptr, entries), len(origin)]
+
+    def fill(k: int) -> None:
+        for lanes, totals, part in jobs:
+            sparse.dots(*stored, origin, shift, stretch, lanes, totals, cuts[k], cuts[k + 1], part)
+
+    parallel_map(fill, range(tasks))
     return out
 
 
@@ -67,14 +68,12 @@ class SparseColumns:
         return out
 
     def dots(self, vectors: ndarray) -> ndarray:
-        out = _dots(self.stored, np.zeros(len(self.shift)), vectors)
-        out -= vectors.sum(axis=1)[:, None] * self.shift
-        return out
+        width = len(self.shift)
+        return _dots(self.stored, np.zeros(width), self.shift, np.ones(width), vectors)
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
         rooted = self._matrix(self.stored.data * np.sqrt(weights)[self.stored.indices])
-        sums = _dots(self.stored, np.zeros(len(self.shift)), weights[None])[0]
-        cross = np.outer(sums - weights.sum() / 2 * self.shift, self.shift)
+        cross = np.outer(self.dots(weights[None])[0] + weights.sum() / 2 * self.shift, self.shift)
         return (rooted.T @ rooted).toarray(order="C") - (cross + cross.T)
 
     def array(self) -> ndarray:
@@ -101,13 +100,7 @@ class SparseDesign(Design):
     def gradient(self, residuals: ndarray) -> ndarray:
         center, scale = self.scaling[:2]
         origin = np.where(self._summary[2], center, 0.0)
-        gradient = _dots(self._stored, origin, self._on_all_rows(residuals))
-        gradient -= residuals.sum(axis=1)[:, None] * (center - origin)
-        gradient /= scale
-        return gradient
-
-    def screen(self, residuals: ndarray) -> tuple[ndarray, ndarray]:
-        return self.gradient(residuals), np.zeros(self.p)
+        return _dots(self._stored, origin, center - origin, 1 / scale, self._on_all_rows(residuals))
 
     @cached_property
     def _stored(self) -> Csc:
@@ -119,13 +112,6 @@ class SparseDesign(Design):
     @cached_property
     def _summary(self) -> tuple[ndarray, ndarray, ndarray]:
         return sparse.statistics(*self._stored, self._on_all_rows(self.weights), self.n)
-
-    def _on_all_rows(self, vectors: ndarray) -> ndarray:
-        if self.n == self.X.shape[0]:
-            return vectors
-        padded = np.zeros((*vectors.shape[:-1], self.X.shape[0]))
-        padded[..., self.rows] = vectors
-        return padded
 
     def _statistics(self) -> tuple[ndarray, ndarray]:
         return self._summary[:2]

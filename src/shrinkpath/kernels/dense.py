@@ -21,8 +21,17 @@ def gather(
     out: ndarray,
 ) -> None:
     """out[a, b] = (X[rows[b], columns[a]] - center[a]) / scale[a]."""
+    if not rows.size:
+        return
+    if flipped and rows[-1] - rows[0] == rows.size - 1:  # one unbroken run, which SIMD can read
+        top = uintp(rows[0])
+        for a in range(columns.size):
+            j, shift, stretch = uintp(columns[a]), center[a], 1 / scale[a]
+            for k in range(uintp(rows.size)):
+                out[a, k] = (values[j, top + k] - shift) * stretch
+        return
     tile = rows.size if flipped else 16  # few enough rows of X to stay in cache across columns
-    for first in range(0, rows.size, max(tile, 1)):
+    for first in range(0, rows.size, tile):
         start, stop = uintp(first), uintp(min(first + tile, rows.size))
         for a in range(columns.size):
             j, shift, stretch = uintp(columns[a]), center[a], 1 / scale[a]
@@ -81,31 +90,6 @@ def row_sums(
         for j in range(coef.size):
             total += (row[j] - center[j]) * coef[j]
         out[b] += total
-
-
-@kernel
-def narrow(
-    values: ndarray,
-    flipped: bool,
-    rows: ndarray,
-    center: ndarray,
-    stretch: ndarray,
-    first: int,
-    last: int,
-    out: ndarray,
-) -> None:
-    """out[b, j] = (X[rows[b], j] - center[j]) stretch[j], for a run of columns."""
-    tile = 16 if flipped else last - first
-    for start in range(first, last, max(tile, 1)):
-        begin, stop = uintp(start), uintp(min(start + tile, last))
-        for b in range(rows.size):
-            i = uintp(rows[b])
-            if flipped:
-                for j in range(begin, stop):
-                    out[b, j] = (values[j, i] - center[j]) * stretch[j]
-            else:
-                for j in range(begin, stop):
-                    out[b, j] = (values[i, j] - center[j]) * stretch[j]
 
 
 @kernel

@@ -8,6 +8,7 @@ from numba.extending import overload_method
 from numpy import ndarray
 
 from .compile import INLINED, kernel
+from .optimality import pull
 
 
 class Dense(NamedTuple):
@@ -80,6 +81,25 @@ def curvatures(X: Any, columns: ndarray, h: ndarray, centred: bool) -> tuple[nda
             mean[a] = total / mass
         curvature[a] = max(square - mean[a] * total, 1e-12 * square, 1e-300)
     return mean, curvature
+
+
+@kernel
+def lone_falls(
+    coef: ndarray,
+    gradient: ndarray,
+    alpha: float,
+    stiffness: ndarray,
+    l1: ndarray,
+    l2: ndarray,
+    lower: ndarray,
+    upper: ndarray,
+) -> float:
+    """The most that the objective falls along each coordinate alone, summed."""
+    total = 0.0
+    for j in range(coef.size):
+        force = pull(coef[j], gradient[j], alpha * l1[j], alpha * l2[j], lower[j], upper[j])
+        total += force * force / (2 * stiffness[j])
+    return total
 
 
 @kernel

@@ -40,12 +40,41 @@ def violations(
 
 @kernel
 def pressure(
-    gradient: ndarray, margin: ndarray, rises: ndarray, falls: ndarray, out: ndarray
-) -> None:
-    """The most that the gradient may push each coordinate at 0, as a multiple of its L1 weight.
+    gradient: ndarray, earlier: ndarray, ahead: float, rises: ndarray, falls: ndarray
+) -> ndarray:
+    """The alpha below which each coordinate leaves 0, at gradient + ahead (gradient - earlier).
 
-    A coordinate leaves 0 once alpha is below this. `rises` and `falls` are the reciprocal
-    weights, or 0 in a direction that is closed; `margin` bounds the gradient's error.
+    `rises` and `falls` are the reciprocal L1 weights, or 0 in a direction that is closed.
     """
+    out = np.empty(rises.size)
     for j in range(out.size):
-        out[j] = max((gradient[j] + margin[j]) * rises[j], (margin[j] - gradient[j]) * falls[j])
+        push = gradient[j] + ahead * (gradient[j] - earlier[j])
+        out[j] = max(push * rises[j], -push * falls[j])
+    return out
+
+
+@kernel
+def count_passes(
+    gradients: ndarray,
+    error: ndarray,
+    rises: ndarray,
+    falls: ndarray,
+    working: ndarray,
+    alphas: ndarray,
+    out: ndarray,
+) -> int:
+    """How many leading alphas surely hold all at 0 outside the `working` mask.
+
+    `out` is left with the most that those coordinates' pressure may be at the first that doesn't.
+    """
+    for t in range(alphas.size):
+        alpha, failures = alphas[t], 0
+        for j in range(out.size):
+            push = max(
+                (error[j] + gradients[t, j]) * rises[j], (error[j] - gradients[t, j]) * falls[j]
+            )
+            out[j] = 0.0 if working[j] else push
+            failures += out[j] > alpha
+        if failures:
+            return t
+    return alphas.size

@@ -4,8 +4,7 @@ import numpy as np
 from numpy import ndarray, uintp
 
 from .compile import kernel
-
-LANES = 8  # vectors per pass: one cache line holds a row's entry of each
+from .lanes import add_scaled, lane, zeros
 
 
 @kernel
@@ -80,24 +79,27 @@ def dots(
     indices: ndarray,
     indptr: ndarray,
     origin: ndarray,
+    shift: ndarray,
+    stretch: ndarray,
     lanes: ndarray,
+    totals: ndarray,
     first: int,
     last: int,
     out: ndarray,
 ) -> None:
-    """out[t, j] = Σ (stored - origin[j]) lanes[:, t], for 1 or LANES lanes and a run of columns."""
-    for j in range(first, last):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
+    """out[t, j] = (Σ (stored - origin[j]) lanes[:, t] - shift[j] totals[t]) stretch[j].
+
+    There are 1 or LANES lanes, and j is a run of columns.
+    """
+    for j in range(uintp(first), uintp(last)):
         if lanes.shape[1] == 1:
-            for k in range(indptr[j], indptr[j + 1]):
-                s0 += (data[k] - origin[j]) * lanes[indices[k], 0]
-        else:
-            for k in range(indptr[j], indptr[j + 1]):
-                value, i = data[k] - origin[j], indices[k]
-                s0, s1 = s0 + value * lanes[i, 0], s1 + value * lanes[i, 1]
-                s2, s3 = s2 + value * lanes[i, 2], s3 + value * lanes[i, 3]
-                s4, s5 = s4 + value * lanes[i, 4], s5 + value * lanes[i, 5]
-                s6, s7 = s6 + value * lanes[i, 6], s7 + value * lanes[i, 7]
-        sums = (s0, s1, s2, s3, s4, s5, s6, s7)
+            total = 0.0
+            for k in range(indptr[j], indptr[j + uintp(1)]):
+                total += (data[k] - origin[j]) * lanes[indices[k], 0]
+            out[0, j] = (total - shift[j] * totals[0]) * stretch[j]
+            continue
+        sums = zeros(np.float64)
+        for k in range(indptr[j], indptr[j + uintp(1)]):
+            sums = add_scaled(sums, data[k] - origin[j], lanes, uintp(indices[k]))
         for t in range(out.shape[0]):
-            out[t, j] = sums[t]
+            out[t, j] = (lane(sums, t) - shift[j] * totals[t]) * stretch[j]

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from ..design import Columns
 from ..errors import ConvergenceError
-from ..kernels.descent import curvatures, sweep
+from ..kernels.descent import curvatures, lone_falls, sweep
 from ..penalty import Terms
 from ..threads import checkpoint
 from .screening import WorkingSet
@@ -64,20 +64,32 @@ class ColumnQuadratic:
             curvatures(Z.stored, self.places[part], h, self.intercept)
             for part, h in zip(self.parts, self.h, strict=True)
         ]
+        self.diagonal = np.concatenate([*(column[1] for column in self.columns), self.mass])
 
     def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
-        """The minimisers of the quadratics that have these gradients at these points."""
-        return np.array(
-            [self.minimise(c, g, a, c) for c, g, a in zip(centers, gradients, alphas, strict=True)]
-        )
+        """The minimiser of the quadratic that has this gradient at this point, for one alpha."""
+        (center,), (gradient,), (alpha,), stopping = centers, gradients, alphas, self.stopping
+        if np.array_equal(center, self.last) and stopping.solves:
+            # What a sweep would gain if no step changed another's gradient: this needs no pass.
+            stiffness = self.diagonal + alpha * self.terms.l2
+            fall = lone_falls(center, gradient, alpha, stiffness, *self.terms)
+            if fall * stopping.multiple <= stopping.gap:
+                return centers
+        return self.minimise(center, gradient, np.zeros(self.h.shape), alpha)[None]
 
-    def minimise(self, center: ndarray, gradient: ndarray, alpha: float, guess: ndarray) -> ndarray:
-        """The minimiser of the quadratic with `gradient` at `center`, searched for from `guess`."""
+    def minimise(
+        self, center: ndarray, gradient: ndarray, residual: ndarray, alpha: float
+    ) -> ndarray:
+        """The minimiser, if the gradient at `center` is gradient + Z'residual.
+
+        `residual` is changed, so that the same then holds at the minimiser.
+        """
         stopping = self.stopping
         probing = stopping.solves % 10 == 0
         stopping.solves += 1
-        point = self._within(guess, self.last)
-        residual = self._residual(point - center)[0]
+        point = self._within(center, self.last)
+        if not np.array_equal(point, center):
+            residual += self.response(point - center)[0]
         history, mark, since = [point.copy()], 0.0, 0.0
         for count in range(1, _MOST_SWEEPS):
             checkpoint()
@@ -93,7 +105,7 @@ class ColumnQuadratic:
                 break
             history.append(point.copy())
             if len(history) > _MEMORY:
-                point, residual, gain = self._leap(history, residual, center, gradient, alpha)
+                point, gain = self._leap(history, residual, gradient, alpha)
                 history, since = [point.copy()], since + gain
         else:
             raise ConvergenceError(
@@ -140,13 +152,8 @@ class ColumnQuadratic:
         return fall, worst
 
     def _leap(
-        self,
-        history: list[ndarray],
-        residual: ndarray,
-        center: ndarray,
-        gradient: ndarray,
-        alpha: float,
-    ) -> tuple[ndarray, ndarray, float]:
+        self, history: list[ndarray], residual: ndarray, gradient: ndarray, alpha: float
+    ) -> tuple[ndarray, float]:
         """Anderson extrapolation: jump to where recent sweeps are heading, if that is better."""
         points = np.array(history)
         point, moves = points[-1], np.diff(points, axis=0)
@@ -156,19 +163,20 @@ class ColumnQuadratic:
         heading = (mixture / mixture.sum()) @ (points[1:] - point)
         for length in (1, 0.25):
             trial = self._within(point + length * heading, point)
-            change, scores = self._residual(trial - point)
+            change, scores = self.response(trial - point)
             gain = gradient @ (trial - point) + np.vdot(scores, residual + change / 2)
             gain -= alpha * self.terms.change(point, trial)
             if gain > 0:
-                return trial, residual + change, gain
-        return point, residual, 0.0
+                residual += change
+                return trial, gain
+        return point, 0.0
 
     def _within(self, point: ndarray, near: ndarray) -> ndarray:
         """The point, held inside the bounds and on the same side of each kink as `near`."""
         point = np.where((point * near > 0) | (self.terms.l1 == 0), point, 0.0)
         return np.minimum(np.maximum(point, self.terms.lower), self.terms.upper)
 
-    def _residual(self, move: ndarray) -> tuple[ndarray, ndarray]:
+    def response(self, move: ndarray) -> tuple[ndarray, ndarray]:
         """-H s and s, for the change s in the scores that a move makes."""
         scores = self.Z.times(self.working.spread(move[None, : self.width])[0])
         scores += move[self.width :, None]

@@ -4,6 +4,7 @@ Memory traffic is the cost where X is wide, so one pass over it serves a batch o
 only guesses: a fit is accepted when every coordinate outside the working set is optimal at rest.
 """
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from ..kernels.optimality import pressure, violations
+from ..kernels.optimality import count_passes, pressure, violations
 from ..penalty import Terms
 from ..threads import checkpoint, serial_blas
 from .base import Solver
 from .solution import Solution
 
 _BATCH = 8  # alphas per pass over X
-_REACH = 0.6  # the least ratio of a batch's last alpha to the one before its first
-_MARGIN = 0.35  # a gradient's doubt, as a share of alpha, for each unit that log alpha falls
+_BASE = 4  # the fits that a line is drawn through, to foresee the next
+_REACH = 0.45  # the least ratio of a batch's last alpha to the one before its first
+_MARGIN = 0.25  # a gradient's doubt, as a share of alpha, for each unit that log alpha falls
 
 
 class Fits(NamedTuple):
@@ -27,7 +29,7 @@ class Fits(NamedTuple):
 
     alphas: ndarray
     coef: ndarray  # (m, working)
-    gradient: ndarray  # (m, working)
+    gradient: Any  # (m, working), or None to have it from an exact screen
     intercept: ndarray  # (m, K)
     balance: ndarray  # (m, K): the intercepts' gradient
 
@@ -66,20 +68,31 @@ class _Trail(NamedTuple):
     fits: Fits
     gradient: ndarray
 
+    def pressure(self, alpha: float, rises: ndarray, falls: ndarray) -> ndarray:
+        """Each coordinate's pressure at a smaller alpha, continuing the trail's line."""
+        alphas, ahead = self.fits.alphas, 0.0
+        back = max(len(alphas) - _BASE, 0)
+        if len(alphas) > 1:
+            ahead = (alphas[-1] - max(alpha, _REACH * alphas[-1])) / (alphas[back] - alphas[-1])
+        last, earlier = self.gradient[-1], self.gradient[back]
+        return pressure(last, earlier, ahead, rises, falls)
+
     def on(self, coordinates: ndarray) -> Fits:
         """The fits on another working set, which holds all that they use."""
         coef = np.zeros((len(self.gradient), len(coordinates)))
-        if len(coordinates):
+        if len(self.coordinates) and len(coordinates):
             position = np.searchsorted(coordinates, self.coordinates) % len(coordinates)
             kept = coordinates[position] == self.coordinates
             coef[:, position[kept]] = self.fits.coef[:, kept]
-        return self.fits._replace(coef=coef, gradient=self.gradient.take(coordinates, axis=1))
+        gradient = self.gradient.take(coordinates, axis=1)
+        return Fits(self.fits.alphas, coef, gradient, self.fits.intercept, self.fits.balance)
 
 
 class ScreenedSolver(Solver):
     """A solver for a smooth loss. Subclasses fit a working set; this follows the path."""
 
     whole: bool  # whether all columns are few enough to work on throughout
+    most_screened = math.inf  # the size of working set at which to go over to all columns
 
     @abstractmethod
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
@@ -91,11 +104,11 @@ class ScreenedSolver(Solver):
 
     def largest_alpha(self) -> float:
         terms = self.problem.terms
-        push = np.empty(len(terms.l1))
         gradient, rest = self._resting.gradient[0], terms.rest
         if rest.any():  # a coefficient on a bound can only leave it away from 0, against its ridge
             terms = terms._replace(l1=terms.l1 + terms.l2 * np.abs(rest))
-        pressure(gradient, np.zeros(len(push)), *_openings(terms), push)
+        rises, falls = _openings(terms)
+        push = np.maximum(gradient * rises, -gradient * falls)
         largest = push.argmax()
         real = abs(gradient[largest]) > 1e-12 * self.gradient_scale
         return float(push[largest]) if real else 0.0
@@ -137,59 +150,56 @@ class ScreenedSolver(Solver):
             trail = self._resting if terms is self.problem.terms else self._null_trail()
             if start is not None:
                 trail = self._trail_from(start, trail)
-            if not self.whole:
-                return Solution.join(self._screen(alphas, terms, trail), self.design)
-            working = self._working(np.flatnonzero(terms.movable | (terms.lower != 0)))
-            if len(working.coordinates) < len(terms.l1):
-                terms = terms.take(working.coordinates)
-            fits = self._fit(working, terms, alphas, trail.on(working.coordinates))
-            return self._solution(working, terms, fits)
+            parts, trail = ([], trail) if self.whole else self._screen(alphas, terms, trail)
+            if len(rest := alphas[sum(len(part.alphas) for part in parts) :]):
+                working = self._working(np.flatnonzero(terms.movable | (terms.lower != 0)))
+                if len(working.coordinates) < len(terms.l1):
+                    terms = terms.take(working.coordinates)
+                fits = self._fit(working, terms, rest, trail.on(working.coordinates))
+                parts.append(self._solution(working, terms, fits))
+        return Solution.join(parts, self.design)
 
-    def _screen(self, alphas: ndarray, terms: Terms, trail: _Trail) -> list[Solution]:
-        rises, falls = _openings(terms)
+    def _screen(
+        self, alphas: ndarray, terms: Terms, trail: _Trail
+    ) -> tuple[list[Solution], _Trail]:
+        """Fit the leading alphas: all of them, unless the working set outgrows `most_screened`."""
+        (rises, falls), push = _openings(terms), np.empty(len(terms.l1))
         # Coordinates with no kink at 0 to hold them are always worked on.
-        always = (terms.movable & (terms.l1 == 0)) | (terms.rest != 0)
-        if alphas[-1] == 0 and len(alphas) == 1:
-            always |= terms.movable
-        push, exact = np.empty(len(rises)), np.zeros(len(rises))
-        pressure(trail.gradient[-1], exact, rises, falls, push)
-        reached = max(push.max(), alphas[0])  # the alpha that the trail has come to
+        always = (terms.movable & (terms.l1 * alphas[0] == 0)) | (terms.rest != 0)
+        reached = max(trail.pressure(np.inf, rises, falls).max(), alphas[0])  # the trail's alpha
         suspects, parts, done = always, [], 0
         while done < len(alphas):
             checkpoint()
             batch = alphas[done : done + _BATCH]
             batch = batch[: max(1, np.count_nonzero(batch >= _REACH * reached))]
-            used = trail.coordinates[trail.fits.coef.any(axis=0)]
-            pressure(_foresee(trail, batch[-1]), exact, rises, falls, push)
-            threshold = batch[-1] * (
-                1 - _MARGIN * np.log(reached / max(batch[-1], _REACH * reached))
-            )
-            chosen = suspects | _strongest(push, threshold, 100 + 2 * len(used))
+            used = trail.coordinates[trail.fits.coef[-_BASE:].any(axis=0)]
+            doubt = _MARGIN * math.log(reached / max(batch[-1], _REACH * reached)) if reached else 0
+            foreseen = trail.pressure(batch[-1], rises, falls)
+            chosen = suspects | _strongest(foreseen, batch[-1] * (1 - doubt), len(used))
             chosen[used] = True
             working = self._working(np.flatnonzero(chosen))
+            if len(working.coordinates) > self.most_screened:
+                break
             local = terms.take(working.coordinates)
             fits = self._fit(working, local, batch, trail.on(working.coordinates))
 
             gradient, error = self.design.screen(self._residuals(working, fits))
-            gradient = gradient.reshape(len(batch), -1)
-            error = np.tile(error, self.loss.outputs)
-            outside = rises * ~chosen, falls * ~chosen
-            suspects, passed = always, 0
-            while passed < len(batch):
-                pressure(gradient[passed], error, *outside, push)
-                if push.max() > batch[passed]:
-                    # The working set only grows until this alpha passes, so the loop ends.
-                    suspects = _strongest(push, batch[passed], 100 + len(used))
-                    suspects |= always if passed else chosen
-                    break
-                passed += 1
+            if working.outputs > 1:
+                gradient, error = gradient.reshape(len(batch), -1), np.tile(error, working.outputs)
+            if fits.gradient is None:
+                fits = fits._replace(gradient=gradient.take(working.coordinates, axis=1))
+            passed = count_passes(gradient, error, rises, falls, chosen, batch, push)
+            suspects = always
+            if passed < len(batch):
+                # The working set only grows until this alpha passes, so the loop ends.
+                suspects = _strongest(push, batch[passed], len(used) // 2)
+                suspects |= always if passed else chosen
+                fits = fits.take(slice(max(passed, 1)))
             if passed:
-                parts.append(self._solution(working, local, fits.take(slice(passed))))
-            gradient[:, working.coordinates] = fits.gradient
-            kept = slice(max(passed, 1))
-            trail = _Trail(working.coordinates, fits.take(kept), gradient[kept])
-            done, reached = done + passed, trail.fits.alphas[-1] or reached
-        return parts
+                parts.append(self._solution(working, local, fits))
+            trail = _Trail(working.coordinates, fits, gradient[: len(fits.alphas)])
+            done, reached = done + passed, fits.alphas[-1]
+        return parts, trail
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)
@@ -221,19 +231,12 @@ def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
     return reciprocal * (movable & (terms.upper > 0)), reciprocal * (movable & (terms.lower < 0))
 
 
-def _foresee(trail: _Trail, alpha: float) -> ndarray:
-    """The gradient at a smaller alpha, continuing the trail's line."""
-    alphas, gradient = trail.fits.alphas, trail.gradient
-    back = max(len(alphas) - 4, 0)
-    if len(alphas) == 1:
-        return gradient[-1]
-    ahead = (alphas[-1] - max(alpha, _REACH * alphas[-1])) / (alphas[back] - alphas[-1])
-    return gradient[-1] * (1 + ahead) - gradient[back] * ahead
-
-
-def _strongest(push: ndarray, threshold: float, most: int) -> ndarray:
-    """Mark the coordinates pushed harder than `threshold`, or about the `most` hardest of them."""
+def _strongest(push: ndarray, threshold: float, used: int) -> ndarray:
+    """Mark the coordinates pushed harder than `threshold`: not many more than are `used` now."""
     marked = push > threshold
-    if np.count_nonzero(marked) <= most:
-        return marked
-    return push >= np.partition(push[marked], -most)[-most]
+    count = np.count_nonzero(marked)
+    wanted = min(max(count, used + 40), 100 + 2 * used)
+    if wanted > count:  # a few more cost less than the repeat of a batch
+        marked = push > threshold / 2
+        count = np.count_nonzero(marked)
+    return marked if count <= wanted else push >= np.partition(push[marked], -wanted)[-wanted]

@@ -37,6 +37,7 @@ class SquaredSolver(ScreenedSolver):
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
         self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block
+        self._swept: ndarray | None = None  # the latest residuals, if sweeps left them
         if self.whole:
             _ = self.design.moments
 
@@ -125,9 +126,9 @@ class SquaredSolver(ScreenedSolver):
         columns = working.columns
         linear, gram = self.null.gradient[columns], self._gram_of(columns)
         if gram is None:
-            coef = self._sweep_path(working, terms, alphas, trail)
-            gradient = self._block.Z.dots(self._residuals(working, self._fits(alphas, coef, coef)))
-            return self._fits(alphas, coef, gradient)
+            coef, self._swept = self._sweep_path(working, terms, alphas, trail)
+            return self._fits(alphas, coef, self._block.Z.dots(self._swept) if self.dense else None)
+        self._swept = None
         quadratic = GramQuadratic(
             gram, terms, _EXACT * self.gradient_sizes[columns], trail.coef[-1]
         )
@@ -135,28 +136,34 @@ class SquaredSolver(ScreenedSolver):
 
     def _sweep_path(
         self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits
-    ) -> ndarray:
-        design, linear = self.design, np.append(self.null.gradient[working.columns], 0.0)
-        known, points = list(trail.alphas[-2:]), [np.append(coef, 0.0) for coef in trail.coef[-2:]]
+    ) -> tuple[ndarray, ndarray]:
+        """The coefficients and the residuals at each alpha, by coordinate descent."""
+        design, known = self.design, list(trail.alphas[-2:])
+        points = [np.append(coef, 0.0) for coef in trail.coef[-2:]]
         terms, flat = terms.with_intercepts(1, design.intercept), np.ones((1, design.n))
         quadratic = ColumnQuadratic(
             self._block.Z, working, design.weights, flat, terms, self.stopping, points[-1]
         )
+        null, nothing = self.centred * design.weights, np.zeros(len(points[-1]))
+        residuals = [null + quadratic.response(point)[0] for point in points]
         for alpha in alphas:
-            guess = points[-1]
+            guess, residual = points[-1], residuals[-1].copy()
             if len(known) > 1 and known[-2] > known[-1]:  # the path is piecewise linear in alpha
-                guess = guess + (guess - points[-2]) * min(
-                    (known[-1] - alpha) / (known[-2] - known[-1]), 2
-                )
-            points.append(quadratic.minimise(np.zeros(len(guess)), linear, alpha, guess))
+                ahead = min((known[-1] - alpha) / (known[-2] - known[-1]), 2)
+                guess = guess + ahead * (guess - points[-2])
+                residual += ahead * (residual - residuals[-2])
+            points.append(quadratic.minimise(guess, nothing, residual, alpha))
+            residuals.append(residual)
             known.append(alpha)
-        return np.array([point[:-1] for point in points[-len(alphas) :]])
+        return np.array(points[-len(alphas) :])[:, :-1].copy(), np.vstack(residuals[-len(alphas) :])
 
-    def _fits(self, alphas: ndarray, coef: ndarray, gradient: ndarray) -> Fits:
+    def _fits(self, alphas: ndarray, coef: ndarray, gradient: ndarray | None) -> Fits:
         intercept = np.full((len(alphas), 1), self.null.intercept)
         return Fits(alphas, coef, gradient, intercept, np.zeros(intercept.shape))
 
     def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
+        if self._swept is not None:
+            return self._swept
         return (self.centred - self._block.Z.times(fits.coef)) * self.design.weights
 
     def _gram_of(self, columns: ndarray) -> ndarray | None:
@@ -167,15 +174,15 @@ class SquaredSolver(ScreenedSolver):
         if self.dense and len(columns) <= min(4000, 800 + 2 * design.n):
             return self._update_gram(columns)
         self._block = design.block(columns)
-        return (
-            self._block.Z.gram(design.weights) if not self.dense and len(columns) <= 200 else None
-        )
+        few = not self.dense and len(columns) <= 300 and self._block.Z.stored.data.size <= 10_000
+        return self._block.Z.gram(design.weights) if few else None
 
     def _update_gram(self, columns: ndarray) -> ndarray:
         """Read and multiply only the columns that the last working set lacked."""
         design, (held, held_values, held_gram) = self.design, self._held
-        kept = np.isin(columns, held, assume_unique=True, kind="table")
-        source, new = np.searchsorted(held, columns[kept]), np.flatnonzero(~kept)
+        source = np.searchsorted(held, columns)
+        kept = np.append(held, -1)[source] == columns
+        source, new = source[kept], np.flatnonzero(~kept)
         values, gram = np.empty((len(columns), design.n)), np.empty((len(columns), len(columns)))
         values[kept], values[new] = held_values[source], design.block(columns[new]).Z.array()
         cross = product(values[new] * design.weights, values.T)
