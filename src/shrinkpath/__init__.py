@@ -1,5 +1,6 @@
 """Regularised linear models: fast paths, honest errors and credible intervals."""
 
+from .bayes import Posterior, hpd, posterior
 from .errors import ConvergenceError, NoOptimumError
 from .losses import Huber, Loss, Quantile
 from .path import fit_path
@@ -12,6 +13,9 @@ __all__ = [
     "Loss",
     "NoOptimumError",
     "Path",
+    "Posterior",
     "Quantile",
     "fit_path",
+    "hpd",
+    "posterior",
 ]

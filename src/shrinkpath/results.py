@@ -13,7 +13,7 @@ from .losses import Classifier, Loss
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Linear:
+class Linear:
     """What one fit and a path of fits share. `coef` is in the columns' own units."""
 
     coef: ndarray
@@ -72,7 +72,7 @@ class _Linear:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(_Linear):
+class Fit(Linear):
     """The model at one alpha.
 
     Attributes
@@ -91,7 +91,7 @@ class Fit(_Linear):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(_Linear):
+class Path(Linear):
     """Models at m alphas. `path[i]` is one of them, and predictions have the alpha axis first.
 
     Attributes

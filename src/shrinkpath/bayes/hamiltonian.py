@@ -1,0 +1,117 @@
+"""The chain for smooth losses: Hamiltonian Monte Carlo around a normal approximation.
+
+Given the prior's scales, the dynamics of a quadratic likelihood are solved exactly, and only the
+rest is integrated in steps. So one or two gradients give a nearly independent point where the
+posterior is nearly normal, and a Metropolis test makes the draw exact where it is not.
+"""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+
+from ..kernels import gibbs
+from ..kernels.gaussian import System
+from ..kernels.mixtures import DISPERSION, SCALE, Mixture, log_hyperprior, log_normaliser, rate_at
+from ..threads import checkpoint
+from .chains import Chain
+from .likelihoods import Likelihood
+
+_MOST_STEPS = 32
+_ACCEPTANCE = 0.75
+
+
+def climb(likelihood: Likelihood, prior: Mixture, values: ndarray, rng: Generator) -> System:
+    """Move `values` near a mode by damped Newton steps, and return the quadratic there."""
+    state = gibbs.State(values, np.ones(len(prior.l1)), np.empty(2))
+    point, count = values[:DISPERSION], len(prior.l1)
+    with np.errstate(all="ignore"):
+        for _ in range(100):
+            checkpoint()
+            system = likelihood.surrogate(point[None])
+            factored, path, _ = gibbs.launch(system, prior, state, rng, False)
+
+            def height(trial: ndarray, ridge: ndarray = factored.ridge) -> float:
+                return likelihood.energy(likelihood.scores(trial)) + ridge @ trial[:count] ** 2 / 2
+
+            before, move = height(point), path[2] - point
+            while not (after := height(point + move)) <= before and move.any():
+                move *= 0.5 * (np.abs(move).max() > 1e-12)
+            point += move
+            if not before - after > 0.01:
+                break
+    return system
+
+
+class HamiltonianChain(Chain):
+    def __init__(
+        self,
+        prior: Mixture,
+        values: ndarray,
+        rng: Generator,
+        likelihood: Likelihood,
+        system: System,
+    ) -> None:
+        super().__init__(prior, values, rng)
+        self.likelihood, self.system, self.step = likelihood, system, 0.5
+        self.scores = likelihood.scores(values[:DISPERSION])
+        self.energy = likelihood.energy(self.scores)
+        self.stretches = prior.strength == 0 and len(prior.l1) > 0
+
+    def advance(self, trace: ndarray, gain: float) -> None:
+        with np.errstate(all="ignore"):
+            for row in trace:
+                self._travel(gain)
+                if self.stretches:
+                    self._stretch(gain)
+                row[:] = self.state.values
+
+    def adapt(self, trace: ndarray) -> None:
+        recent = trace[len(trace) // 3 :, :DISPERSION]
+        with np.errstate(all="ignore"):
+            self.system = self.likelihood.surrogate(recent[:: max(len(recent) // 24, 1)])
+
+    def _travel(self, gain: float) -> None:
+        system, rng = self.system, self.rng
+        factored, path, before = gibbs.launch(system, self.prior, self.state, rng, True)
+        # A quarter turn forgets the start. Its length and its steps vary, so that neither a
+        # resonance nor a sharp corner can hold the chain.
+        turn, step = 1.3 + 0.8 * rng.random(), self.step * (0.6 + 0.8 * rng.random())
+        steps = min(math.ceil(turn / step), _MOST_STEPS)
+        step = min(step, turn / steps)
+        gibbs.rotate(path, step / 2)
+        for left in range(steps, 0, -1):
+            gradient = self.likelihood.gradient(path[0])
+            gibbs.kick(system, factored, path, gradient, step, step if left > 1 else step / 2)
+        chance = self._try(path[0], before - gibbs.energy(system, factored.ridge, path))[1]
+        self.step = min(self.step * math.exp(gain * (chance - _ACCEPTANCE)), 4.0)
+
+    def _stretch(self, gain: float) -> None:
+        """Scale t and the shrunken coefficients together, as neither can go far on its own."""
+        (values, _, steps), prior = self.state, self.prior
+        count, change = len(prior.l1), steps[SCALE] * self.rng.standard_normal()
+        point = values[:DISPERSION].copy()
+        point[:count] *= math.exp(change)
+        gained = count * change + self._log_prior(point[:count], values[SCALE] + change)
+        accepted, chance = self._try(point, gained - self._log_prior(values[:count], values[SCALE]))
+        values[SCALE] += change * accepted
+        steps[SCALE] *= math.exp(gain * (chance - 0.4))
+
+    def _log_prior(self, coef: ndarray, log_scale: float) -> float:
+        prior = self.prior
+        rate = rate_at(prior, 0.0, log_scale)
+        l2 = prior.l2 * self.state.local if prior.horseshoe else prior.l2
+        penalty = prior.l1 @ np.abs(coef) + l2 @ coef**2 / 2
+        return log_hyperprior(prior, 0.0, log_scale) - rate * penalty - log_normaliser(prior, rate)
+
+    def _try(self, point: ndarray, gained: float) -> tuple[bool, float]:
+        """The Metropolis test, given the log odds from all but the likelihood."""
+        scores = self.likelihood.scores(point)
+        energy = self.likelihood.energy(scores)
+        gained += self.energy - energy
+        chance = 0.0 if math.isnan(gained) else math.exp(min(gained, 0.0))
+        accepted = self.rng.random() < chance
+        if accepted:
+            self.state.values[:DISPERSION], self.scores, self.energy = point, scores, energy
+        return accepted, chance

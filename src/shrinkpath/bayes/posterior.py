@@ -1,0 +1,203 @@
+"""The posterior whose mode is the penalised fit."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..kernels.mixtures import DISPERSION, SCALE
+from ..losses import Loss, PiecewiseLinear, Squared
+from ..problem import Problem, pose
+from ..threads import serial_blas
+from .model import Model, Run, require_likelihood
+from .priors import Flat, Horseshoe, Laplace, Prior, as_prior
+from .result import Posterior
+
+MOST_VALUES = 500_000_000  # in all the draws together: 4 GB
+
+
+def posterior(
+    X: Any,
+    y: Any,
+    loss: str | Loss = "squared",
+    prior: str | None = None,
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.5,
+    dispersion: float | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: Any = 0,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    standardize: bool = True,
+    intercept: bool = True,
+    warmup: int | None = None,
+    thin: int | None = None,
+) -> Posterior:
+    """Draw from the posterior proportional to exp(-n objective / φ), or from one of its relatives.
+
+    Parameters
+    ----------
+    X, y, offset, penalty_factor, standardize, intercept
+        As for `fit_path`. A column whose factor is 0 has a flat prior, as the intercept does.
+    loss : str or Loss
+        "squared", "absolute", `Quantile(q)`, "logistic", "softmax", "poisson", or your own `Loss`
+        if it is a negative log-likelihood.
+    prior : str, optional
+        "normal" (ridge), "laplace" (lasso), "elastic-net", "horseshoe", "flat" or "jeffreys". The
+        default is Laplace, or the horseshoe where no alpha is given and p is above n / 2.
+    alpha : float, "evidence" or None
+        The strength of the first three priors, on `fit_path`'s scale. "evidence" maximises the
+        marginal likelihood. None learns it, with the prior's scale as σ times a half-Cauchy.
+    l1_ratio : float
+        The elastic net's mixture.
+    dispersion : float, optional
+        φ: σ² for squared loss, or the scale for absolute and quantile loss. By default it is
+        unknown, with the prior 1 / φ.
+    draws, chains : int
+        The draws kept from each chain, and the number of chains.
+    seed : int
+        One seed gives one result, on any number of threads.
+    weights : array of shape (n,), optional
+        Counts: their total is the sample size.
+    warmup : int, optional
+        The iterations that each chain discards first: by default 100 to 400.
+    thin : int, optional
+        Keep one iteration in this many, and don't check that the chains have mixed. By default they
+        run up to 64 times longer, until every R-hat is under 1.05 and every effective sample size
+        is over 200.
+
+    Raises
+    ------
+    NoOptimumError
+        If the posterior is improper, as under a flat prior with p >= n or separable classes.
+    ConvergenceError
+        If the chains have not mixed by their limit.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((500, 2))
+    >>> post = posterior(X, 3 * X[:, 0] + rng.standard_normal(500))
+    >>> post.coef.shape
+    (4, 1000, 2)
+    >>> post.interval()[0].round()
+    array([3., 3.])
+    """
+    problem = pose(
+        X,
+        y,
+        loss=loss,
+        l1_ratio=l1_ratio,
+        weights=weights,
+        offset=offset,
+        penalty_factor=penalty_factor,
+        standardize=standardize,
+        intercept=intercept,
+    )
+    require_likelihood(problem)
+    chosen = _choose_prior(problem, prior, alpha)
+    run = Run(
+        as_count(draws, "draws"),
+        as_count(chains, "chains"),
+        None if warmup is None else as_count(warmup, "warmup", 0),
+        None if thin is None else as_count(thin, "thin"),
+    )
+    require_room(
+        run.chains * run.draws * problem.design.p * problem.loss.outputs, "draws or columns"
+    )
+    rng, n = as_generator(seed), problem.design.total_weight
+    with serial_blas():
+        model = Model(problem, Flat() if alpha == 0 else chosen, as_dispersion(problem, dispersion))
+        if isinstance(alpha, str):
+            alpha = model.best_strength(run, rng) / n
+        values = model.draw(n * (alpha or 0.0), run, rng)
+    return _as_posterior(model, chosen, alpha, values)
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def as_generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(f"seed is {seed!r}. Give a whole number, 0 or more.") from None
+
+
+def as_dispersion(problem: Problem, dispersion: Any) -> float | None:
+    if dispersion is None:
+        return None
+    if not isinstance(dispersion, Real) or not 0 < float(dispersion) < np.inf:
+        raise ValueError(
+            f"dispersion must be a positive number, got {dispersion!r}. Leave it out to learn it."
+        )
+    if dispersion != 1 and not isinstance(problem.loss, Squared | PiecewiseLinear):
+        raise ValueError(
+            f"dispersion is {dispersion}, but {problem.loss.name} loss fixes it at 1. Leave it out."
+        )
+    return float(dispersion)
+
+
+def require_room(values: int, what: str) -> None:
+    if values > MOST_VALUES:
+        raise ValueError(
+            f"The draws would hold {values:,} numbers, and the limit is {MOST_VALUES:,}. "
+            f"Use fewer {what}."
+        )
+
+
+def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
+    given = isinstance(alpha, Real) and not isinstance(alpha, bool) and 0 <= float(alpha) < np.inf
+    if not (given or alpha is None or (isinstance(alpha, str) and alpha == "evidence")):
+        raise ValueError(
+            f"alpha is {alpha!r}. Give one number, 0 or more; 'evidence'; or None to learn it."
+        )
+    if name is None:
+        columns = np.isfinite(problem.penalty.factor).sum()
+        crowded = alpha is None and 2 * columns > problem.design.total_weight * (1 + 1e-9)
+        return Horseshoe() if crowded else Laplace()
+    prior = as_prior(name, problem.penalty.l1_ratio)
+    if alpha is not None and not prior.takes_alpha:
+        raise ValueError(
+            f"alpha is {alpha!r}, but prior={name!r} has no alpha. "
+            "Leave it out, or use prior='laplace', 'normal' or 'elastic-net'."
+        )
+    return prior
+
+
+def _as_posterior(model: Model, prior: Prior, alpha: float | None, values: np.ndarray) -> Posterior:
+    problem, design, layout = model.problem, model.design, model.layout
+    coef, intercept = layout.in_original_units(values[..., :DISPERSION])
+    dispersion, scale = np.exp(values[..., DISPERSION]), np.exp(values[..., SCALE])
+    if model.dispersion:
+        dispersion[:] = model.dispersion
+    if alpha is None and layout.shrunk_size:
+        rate = 1 / (scale * (prior.l1_ratio + (1 - prior.l1_ratio) * scale))
+        alphas = rate * dispersion / design.total_weight
+    else:
+        alphas = np.full(scale.shape, float(alpha or 0.0))
+        rate = alphas * design.total_weight / dispersion
+    factor = np.full(design.p, np.inf)
+    factor[layout.free], factor[layout.shrunk] = 0.0, problem.penalty.factor[layout.shrunk]
+    return Posterior(
+        coef,
+        intercept,
+        prior.l1_ratio,
+        None,
+        problem.loss,
+        problem.names,
+        design.offset is not None,
+        dispersion,
+        alphas if prior.takes_alpha else None,
+        prior,
+        design.scaling.deviation,
+        rate,
+        design.scaling.scale,
+        factor,
+    )

@@ -1,0 +1,101 @@
+"""Run chains on threads: warm them up, draw, and go on for as long as they have not mixed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from numpy import ndarray
+
+from ..errors import ConvergenceError
+from ..threads import checkpoint, parallel_map
+from .chains import Chain
+from .diagnostics import diagnose
+from .progress import Progress
+
+MOST_THINNING = 64
+_LEAST_ESS = 200
+_MOST_R_HAT = 1.05
+_SECONDS = 0.05  # between looks at Ctrl-C
+_MOST_VALUES = 200_000  # in one run of iterations
+
+
+def sample(
+    chains: Sequence[Chain],
+    draws: int,
+    warmup: int,
+    thin: int | None,
+    watched: Callable[[ndarray], Sequence[ndarray]],
+) -> ndarray:
+    """The chains' values, (chains, draws, values). `watched` picks out what must have mixed.
+
+    Without a `thin`, chains that have not mixed double their length and keep every other draw.
+    """
+    values = np.empty((len(chains), draws, len(chains[0].state.values)))
+    spacing = thin or 1
+    with Progress("Sampling", len(chains) * (warmup + draws * spacing)) as progress:
+
+        def start(k: int) -> None:
+            _warm_up(chains[k], warmup, progress)
+            _run(chains[k], values[k], spacing, 0.0, progress)
+
+        def extend(k: int, spacing: int) -> None:
+            values[k, : draws // 2] = values[k, 1 + draws % 2 :: 2]
+            _run(chains[k], values[k, draws // 2 :], spacing, 0.0, progress)
+
+        parallel_map(start, range(len(chains)))
+        while thin is None and (trouble := _trouble(watched(values))):
+            if spacing == MOST_THINNING:
+                raise ConvergenceError(
+                    f"The chains have not mixed after {draws * spacing:,} iterations each: "
+                    f"{trouble}. Use a firmer prior (prior='normal', or a given alpha), drop "
+                    f"nearly duplicate columns, or set thin={4 * spacing} to run longer, with no "
+                    "check, and read summary() yourself."
+                )
+            spacing *= 2
+            progress.extend(len(chains) * (draws - draws // 2) * spacing)
+            parallel_map(partial(extend, spacing=spacing), range(len(chains)))
+    return values
+
+
+def _warm_up(chain: Chain, length: int, progress: Progress) -> None:
+    """Three stretches of rising length. The last tunes the proposals to what the others learnt."""
+    for share, gain, adapts in ((0.2, 0.5, True), (0.45, 0.25, True), (0.35, 0.1, False)):
+        trace = np.empty((round(share * length), len(chain.state.values)))
+        _run(chain, trace, 1, gain, progress)
+        if adapts and len(trace):
+            chain.adapt(trace)
+
+
+def _run(chain: Chain, kept: ndarray, spacing: int, gain: float, progress: Progress) -> None:
+    """Fill `kept` with every `spacing`-th iteration. How they are batched changes no result."""
+    done, batch, total = 0, 1, len(kept) * spacing
+    while done < total:
+        checkpoint()
+        trace, began = np.empty((min(batch, total - done), kept.shape[1])), perf_counter()
+        chain.advance(trace, gain)
+        chosen = trace[(spacing - 1 - done) % spacing :: spacing]
+        kept[done // spacing :][: len(chosen)] = chosen
+        done += len(trace)
+        progress.advance(len(trace))
+        affordable = len(trace) * _SECONDS / (perf_counter() - began + 1e-9)
+        batch = max(int(min(affordable, _MOST_VALUES / kept.shape[1])), 1)
+
+
+def _trouble(quantities: Sequence[ndarray]) -> str | None:
+    """What shows that the chains have not mixed. Few draws can only be held to looser limits."""
+    chains, draws = quantities[0].shape[:2]
+    found = [diagnose(values) for values in quantities]
+    ess, r_hat = (np.concatenate([pair[k].ravel() for pair in found]) for k in range(2))
+    least, most = min(_LEAST_ESS, chains * draws / 10), max(_MOST_R_HAT, 1 + 20 / draws)
+    if not all(np.isfinite(values).all() for values in quantities):
+        raise ConvergenceError(
+            "The draws overflow: the posterior is improper or nearly so. "
+            "Use prior='normal' with a given alpha, and a given dispersion."
+        )
+    if draws < 20 or (ess.min() >= least and r_hat.max() <= most):
+        return None
+    return (
+        f"the least effective sample size is {ess.min():.0f} (it must reach {least:.0f}), and the "
+        f"largest R-hat is {r_hat.max():.3f} (it must fall to {most:.3g})"
+    )

@@ -1,0 +1,77 @@
+"""Figures of uncertainty: intervals by name, and one coefficient's posterior beside its prior."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy import ndarray
+
+from ..bayes.intervals import hpd, interval
+from ..bayes.result import Posterior
+from ..bayes.summary import term_names
+from .figures import BLUE, FAINT, GREY, ORANGE, house_style, literal, user_axes
+
+MOST_TERMS = 25
+
+
+@house_style()
+def plot_posterior(post: Posterior, level: float, ax: Axes | None) -> Axes:
+    """Draw the median and interval of the largest effects, on a scale that all columns share."""
+    draws = (post.coef * post.deviation).reshape(post.dispersion.size, -1)
+    median, ends = np.median(draws, axis=0), interval(draws, level, "hpd")
+    ax = plot_intervals(term_names(post), median, ends, ax)
+    ax.set_xlabel(f"Effect of one standard deviation: median and {100 * level:g}% interval")
+    return ax
+
+
+@house_style()
+def plot_intervals(names: Sequence[str], centre: ndarray, ends: ndarray, ax: Axes | None) -> Axes:
+    """Draw one row for each of the largest terms. Intervals that hold 0 are grey."""
+    shown = np.argsort(-np.abs(centre), kind="stable")[:MOST_TERMS]
+    ax = user_axes(ax, (6.0, 1.3 + 0.24 * len(shown)))
+    rows, (lower, upper) = np.arange(len(shown)), ends[shown].T
+    colours = np.where((lower > 0) | (upper < 0), BLUE, GREY).tolist()
+    ax.axvline(0, color=FAINT, zorder=0)
+    ax.hlines(rows, lower, upper, colors=colours, linewidth=1.8)
+    ax.scatter(centre[shown], rows, c=colours, s=22, zorder=3)
+    ax.set_yticks(rows, [literal(names[j], 30) for j in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    if len(shown) < len(names):
+        ax.set_title(f"The {len(shown)} largest of {len(names):,} effects")
+    return ax
+
+
+@house_style()
+def plot_marginal(post: Posterior, column: int | str, level: float, ax: Axes | None) -> Axes:
+    """Draw one term's draws, its highest-density set, and its prior where that has a density."""
+    names = term_names(post)
+    if isinstance(column, str) and column in names:
+        column = names.index(column)
+    if not isinstance(column, Integral) or not 0 <= int(column) < len(names):
+        raise ValueError(
+            f"column {column!r} is unknown. Give a position under {len(names)}, "
+            f"or a name as summary() has it, such as {names[0]!r}."
+        )
+    term = int(column)
+    draws = post.coef.reshape(-1, len(names))[:, term]
+    lower, upper = np.quantile(draws, [0.002, 0.998])
+    if lower == upper:
+        raise ValueError(f"{names[term]!r} is constant or left out, so its coefficient is 0.")
+    ax = user_axes(ax)
+    edges = np.linspace(lower, upper, 51)
+    heights = np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
+    ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.45, label="posterior")
+    top, margin = 1.15 * heights.max(), 0.25 * (upper - lower)
+    pieces, label = hpd(draws, level), f"{100 * level:g}% highest density"
+    ax.hlines([0.015 * top] * len(pieces), *pieces.T, color=BLUE, linewidth=4, label=label)
+    if post.has_prior_density(term % post.coef.shape[-1]):
+        values = np.linspace(lower - margin, upper + margin, 300)
+        density = post.prior_density(term % post.coef.shape[-1], values)
+        ax.plot(values, density, color=ORANGE, label=f"{post.prior.name} prior")
+    ax.set(xlim=(lower - margin, upper + margin), ylim=(0, top), ylabel="Density")
+    ax.set_xlabel(f"Coefficient of {literal(names[term])}")
+    ax.legend()
+    return ax
