@@ -57,13 +57,12 @@ class HamiltonianChain(Chain):
         self.likelihood, self.system, self.step = likelihood, system, 0.5
         self.scores = likelihood.scores(values[:DISPERSION])
         self.energy = likelihood.energy(self.scores)
-        self.stretches = prior.strength == 0 and len(prior.l1) > 0
 
     def advance(self, trace: ndarray, gain: float) -> None:
         with np.errstate(all="ignore"):
             for row in trace:
                 self._travel(gain)
-                if self.stretches:
+                if self.learns_scale:
                     self._stretch(gain)
                 row[:] = self.state.values
 

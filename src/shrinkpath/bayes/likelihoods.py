@@ -1,6 +1,5 @@
 """A smooth loss as a negative log-likelihood in the sampler's point."""
 
-from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -67,9 +66,8 @@ class Likelihood:
 
     def surrogate(self, points: ndarray) -> System:
         """The quadratic that has the mean slope and curvature of the likelihood at some points."""
-        parts: Iterator[tuple[ndarray, ...]]
-        parts = ((s, self.slopes(s), self.curvature(s)) for s in map(self.scores, points))
-        sums = reduce(lambda total, part: tuple(map(np.add, total, part)), parts)
+        parts = ([s, self.slopes(s), self.curvature(s)] for s in map(self.scores, points))
+        sums = reduce(lambda total, part: list(map(np.add, total, part)), parts)
         scores, slopes, curvature = (total / len(points) for total in sums)
         # Rows that are fitted to perfection must still leave the flat coordinates a curvature.
         floor = 1e-8 * (np.einsum("ikk->", curvature) / self.layout.design.total_weight + 1e-4)
