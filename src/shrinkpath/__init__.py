@@ -5,9 +5,12 @@ from .errors import ConvergenceError, NoOptimumError
 from .losses import Huber, Loss, Quantile
 from .path import fit_path
 from .results import Fit, Path
+from .validation import Assessment, CrossValidation, Split, TimeOrdered, assess, cv_path
 
 __all__ = [
+    "Assessment",
     "ConvergenceError",
+    "CrossValidation",
     "Fit",
     "Huber",
     "Loss",
@@ -15,6 +18,10 @@ __all__ = [
     "Path",
     "Posterior",
     "Quantile",
+    "Split",
+    "TimeOrdered",
+    "assess",
+    "cv_path",
     "fit_path",
     "hpd",
     "posterior",

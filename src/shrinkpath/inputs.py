@@ -85,11 +85,11 @@ def as_per_column(values: Any, name: str, count: int) -> ndarray:
     return vector
 
 
-def as_labels(y: Any, count: int, rows: ndarray) -> tuple[ndarray, ndarray]:
+def as_labels(y: Any, count: int, rows: ndarray, name: str = "y") -> tuple[ndarray, ndarray]:
     """Return the labels that occur in `rows`, sorted, and each of those rows' position in them."""
-    labels = _one_per(np.asarray(y), "y", count, "row of X")
+    labels = _one_per(np.asarray(y), name, count, "row of X")
     if labels.dtype.kind == "f":
-        require_finite(labels, "y")
+        require_finite(labels, name)
     try:
         if labels.dtype != object:
             return np.unique(labels[rows], return_inverse=True)
@@ -100,7 +100,7 @@ def as_labels(y: Any, count: int, rows: ndarray) -> tuple[ndarray, ndarray]:
     except TypeError:
         kinds = sorted({type(label).__name__ for label in labels})
         raise ValueError(
-            f"y has missing labels or labels of mixed types ({', '.join(kinds)}). "
+            f"{name} has missing labels or labels of mixed types ({', '.join(kinds)}). "
             "Drop the rows with no label, and give the rest one type."
         ) from None
     position = {label: code for code, label in enumerate(classes)}

@@ -3,13 +3,16 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
 
 from .inputs import Names, as_matrix, as_offset, require_finite
 from .losses import Classifier, Loss
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +138,12 @@ class Path(Linear):
 
     def __iter__(self) -> Iterator[Fit]:
         return (self[i] for i in range(len(self)))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the standardised coefficients against alpha, and return the axes."""
+        from .report.paths import plot_path
+
+        return plot_path(self, ax)
 
     def __repr__(self) -> str:
         span = f"{len(self)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"

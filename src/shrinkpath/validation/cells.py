@@ -1,0 +1,86 @@
+"""Squared loss from moments: one pass over X serves every fold's fit and its error."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray
+
+from ..design import Moments
+from ..losses import Squared
+from ..problem import Problem
+from ..solvers import Solution
+from ..solvers.squared import fits_from_moments
+from .resampling import run_tasks
+
+_SMALL_TABLE = 3e7  # numbers that may be held, however small X is
+_MOST_CELLS = 500  # merging them costs more than it saves
+_CANCELLATION = 1e-6  # a sum this far below its terms has lost too many digits
+
+
+@dataclass(frozen=True, eq=False)
+class CellMoments:
+    """The moments of each cell of rows."""
+
+    parts: list[Moments]
+    examples: ndarray  # a row of each cell
+
+    @staticmethod
+    def suit(problem: Problem, cells: int, count: int) -> bool:
+        """Whether the moments of so many cells are the quickest way to `count` alphas."""
+        design = problem.design
+        return (
+            isinstance(problem.loss, Squared)
+            and fits_from_moments(problem, count)
+            and cells <= _MOST_CELLS
+            and cells * design.p**2 <= max(design.entries / 2, _SMALL_TABLE)
+        )
+
+    @staticmethod
+    def gather(problem: Problem, cell: ndarray, count: int) -> "CellMoments | None":
+        """Those of the cells numbered from 0, if they suit the problem."""
+        design, cells = problem.design, int(cell.max()) + 1
+        if not CellMoments.suit(problem, cells, count):
+            return None
+        parts = run_tasks(lambda c: design.reweighted(cell == c).moments, range(cells), design)
+        return CellMoments(parts, _examples(cell))
+
+    def of(self, multipliers: ndarray) -> Moments:
+        """The moments under multipliers that are constant in each cell."""
+        counts = multipliers[self.examples].tolist()
+        chosen = [
+            part if count == 1 else replace(part, weight=part.weight * count)
+            for part, count in zip(self.parts, counts, strict=True)
+            if count
+        ]
+        return chosen[0] if len(chosen) == 1 else Moments.merge(chosen)
+
+    def regrouped(self, cell: ndarray, multipliers: ndarray) -> "CellMoments":
+        """The moments of larger cells, under other weights."""
+        examples = _examples(cell)
+        parts = [self.of(multipliers * (cell == c)) for c in range(len(examples))]
+        return CellMoments(parts, examples)
+
+
+def _examples(cell: ndarray) -> ndarray:
+    examples = np.empty(cell.max() + 2, np.intp)
+    examples[cell] = np.arange(len(cell))
+    return examples[:-1]  # the last is that of the rows in no cell
+
+
+def squared_errors(moments: Moments, fits: Solution) -> ndarray | None:
+    """Each fit's mean squared error on the rows that have these moments.
+
+    None if a fit is so nearly perfect that only the rows themselves can give its error.
+    """
+    slopes, columns, covariance = (
+        fits.coef[:, 0] / fits.scaling.scale,
+        fits.columns,
+        moments.covariance,
+    )
+    shift = (moments.origin[columns] - fits.scaling.center) + moments.excess[columns]
+    bias = (moments.origin[-1] - fits.intercept[:, 0]) + moments.excess[-1] - slopes @ shift
+    contrast = np.zeros((len(slopes), len(covariance)))
+    contrast[:, columns], contrast[:, -1] = slopes, -1
+    errors = np.einsum("ij,ij->i", contrast @ covariance, contrast) + bias**2
+    terms = contrast**2 @ covariance.diagonal()
+    return errors if (errors >= _CANCELLATION * terms).all() else None

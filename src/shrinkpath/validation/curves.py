@@ -1,0 +1,190 @@
+"""Held-out error along one path, from refitting it on each fold."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ..design import Design
+from ..losses import PiecewiseLinear
+from ..path import solve_path
+from ..problem import Problem
+from ..solvers import Solution, Solver, make_solver
+from .cells import CellMoments, squared_errors
+from .folds import Folds
+from .metrics import Metric
+from .resampling import run_tasks
+
+
+class Curve(ABC):
+    """One path on all rows, with the mean and standard error of its held-out metric."""
+
+    def __init__(self, solver: Solver, folds: Folds, metric: Metric) -> None:
+        self.solver, self.design, self.folds, self.metric = solver, solver.design, folds, metric
+        self.stretches: list[Solution] = []
+        self.mean, self.se = np.empty(0), np.empty(0)
+
+    def extend(self, alphas: ndarray, budgets: Any = None) -> None:
+        """Add fits at more alphas; after the first call, they continue downwards."""
+        fits, mean, se = self._validate(alphas, budgets)
+        self.stretches.append(fits)
+        self.mean, self.se = np.append(self.mean, mean), np.append(self.se, se)
+
+    @property
+    def alphas(self) -> ndarray:
+        return np.concatenate([fits.alphas for fits in self.stretches])
+
+    def solution(self) -> Solution:
+        return Solution.join(self.stretches, self.design)
+
+    def truncate(self, count: int) -> None:
+        """Keep only the first `count` stretches."""
+        del self.stretches[count:]
+        self.mean, self.se = self.mean[: len(self.alphas)], self.se[: len(self.alphas)]
+
+    def training(self) -> ndarray:
+        """The metric of each fit on the rows that it was fitted to."""
+        fits, errors = self.solution(), None
+        if self.metric.is_squared_error and self.design.known_moments:
+            errors = squared_errors(self.design.known_moments, fits)
+        if errors is None:
+            errors = self.metric.measure(self.design, fits, with_se=False).mean
+        return errors
+
+    @abstractmethod
+    def held_out(self, position: int) -> ndarray:
+        """For each row of X, the prediction of a fit that didn't see it, at one alpha."""
+
+    @abstractmethod
+    def _validate(self, alphas: ndarray, budgets: Any) -> tuple[Solution, ndarray, ndarray]:
+        """The fits on all rows, and the metric's mean and standard error."""
+
+    def _fit_all_rows(self, alphas: ndarray, budgets: Any) -> Solution:
+        if budgets is not None:
+            return solve_path(self.solver.problem, alphas, budgets)[1]
+        return self.solver.solve(alphas, self.stretches[-1].take([-1]) if self.stretches else None)
+
+    def _locate(self, position: int) -> tuple[int, int]:
+        """The stretch that holds an alpha, and its place there."""
+        starts = np.cumsum([0, *(len(fits.alphas) for fits in self.stretches)])
+        stretch = int(np.searchsorted(starts, position, "right")) - 1
+        return stretch, position - starts[stretch]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What one fold's fits gave."""
+
+    weight: float
+    mean: ndarray
+    se: ndarray | None  # from the rows' own scatter
+    outcome: Solution | ndarray  # the fits or their test scores, whichever takes less memory
+    last: Solution
+
+
+class Refits(Curve):
+    """`problem` is as the user posed it, so that each fold settles its loss from its own rows."""
+
+    def __init__(
+        self,
+        solver: Solver,
+        folds: Folds,
+        metric: Metric,
+        problem: Problem,
+        cells: CellMoments | None,
+    ) -> None:
+        super().__init__(solver, folds, metric)
+        self.problem, self.cells = problem, cells
+        self.trials: list[list[Trial]] = []
+        self.singly = len(folds) == self.design.n
+
+    def held_out(self, position: int) -> ndarray:
+        stretch, place = self._locate(position)
+
+        def predict(k: int) -> ndarray:
+            scores = self._scores(k, self.trials[stretch][k], slice(place, place + 1))
+            with np.errstate(over="ignore"):
+                return self.metric.loss.inverse_link(scores[0])
+
+        return self.folds.spread(run_tasks(predict, range(len(self.folds)), self.design))
+
+    def _validate(self, alphas: ndarray, budgets: Any) -> tuple[Solution, ndarray, ndarray]:
+        problem, count = self.problem, len(self.folds)
+        # One row changes little, so its refit starts from the fit to all. But where the optimum
+        # depends on the start, that would pass on what the row said.
+        unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
+        warm = self.singly and unique and budgets is None and not self.trials
+        whole = self._fit_all_rows(alphas, budgets) if warm else None
+        near = whole and whole.take([alphas.argmax()])
+
+        def task(k: int) -> Any:
+            if k < 0:
+                return whole or self._fit_all_rows(alphas, budgets)
+            return self._try(k, alphas, budgets, self.trials[-1][k].last if self.trials else near)
+
+        fits, *trials = run_tasks(task, range(-1, count), self.design)
+        self.trials.append(trials)
+        return fits, *self._summarise(trials)
+
+    def _try(self, k: int, alphas: ndarray, budgets: Any, start: Solution | None) -> Trial:
+        multipliers, cells, metric = self.folds.train(k), self.cells, self.metric
+        train = self.problem.reweighted(multipliers, cells.of(multipliers) if cells else None)
+        if budgets is None:
+            fits = make_solver(train, len(alphas)).solve(alphas, start)
+        else:
+            fits = solve_path(train, alphas, budgets)[1]
+        last, alone = fits.take([-1]), len(self.folds) == 1
+        if cells and metric.is_squared_error and not alone:
+            moments = cells.of(self.folds.test(k))
+            if (errors := squared_errors(moments, fits)) is not None:
+                return Trial(moments.weight, errors, None, fits, last)
+        test = self._test(k)
+        if alone or test.n > len(fits.columns):
+            tally = metric.measure(test, fits, self.folds.groups if alone else None, alone)
+            return Trial(test.total_weight, tally.mean, tally.se if alone else None, fits, last)
+        scores = fits.scores(test)
+        if self.singly and not metric.by_row:
+            return Trial(test.total_weight, np.full(len(scores), np.nan), None, scores, last)
+        tally = metric.tally(test.y, scores, test.weights, with_se=False)
+        return Trial(test.total_weight, tally.mean, None, scores, last)
+
+    def _summarise(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
+        if trials[0].se is not None:
+            return trials[0].mean, trials[0].se
+        if not self.metric.by_row:  # AUC, say, needs both classes among a fold's rows
+            scored = [trial for trial in trials if not np.isnan(trial.mean).all()]
+            if len(scored) < 2:
+                return self._pool(trials)
+            trials = scored
+        return across_folds(
+            np.array([t.mean for t in trials]), np.array([t.weight for t in trials])
+        )
+
+    def _pool(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
+        """The metric of all folds' scores together."""
+        tests = [self._test(k) for k in range(len(trials))]
+        scores = [self._scores(k, trial, slice(None)) for k, trial in enumerate(trials)]
+        weights = np.concatenate([test.weights * test.total_weight for test in tests])
+        y = np.concatenate([test.y for test in tests])
+        tally = self.metric.tally(y, np.concatenate(scores, axis=1), weights / weights.sum())
+        return tally.mean, tally.se
+
+    def _test(self, k: int) -> Design:
+        return self.design.reweighted(self.folds.test(k))
+
+    def _scores(self, k: int, trial: Trial, places: slice) -> ndarray:
+        if isinstance(trial.outcome, ndarray):
+            return trial.outcome[places]
+        return trial.outcome.take(places).scores(self._test(k))
+
+
+def across_folds(values: ndarray, weights: ndarray) -> tuple[ndarray, ndarray]:
+    """The weighted mean of the folds' values, (folds, m), and its standard error."""
+    shares = weights / weights.sum()
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = shares @ values
+        unit = np.where(mean != 0, np.abs(mean), 1.0)  # squares of errors may leave the range
+        scatter = shares @ ((values - mean) / unit) ** 2
+        return mean, unit * np.sqrt(scatter / max(len(values) - 1, 1))

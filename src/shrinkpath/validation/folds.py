@@ -1,0 +1,174 @@
+"""Splits of the rows, in the one form that all validation works on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from ..inputs import as_labels
+from ..problem import Problem
+
+
+class Rows(NamedTuple):
+    """The rows that may be split, and what a split should respect."""
+
+    total: int  # the number of rows of X
+    positions: ndarray  # rising
+    strata: ndarray | None  # a class for each position
+    groups: ndarray | None  # a code for each position
+    given: tuple[Any, Any, Any]  # X, y and groups as a scikit-learn splitter expects them
+    nested: bool = False
+
+    @staticmethod
+    def of(problem: Problem, y: Any, groups: Any) -> "Rows":
+        design, strata, codes = problem.design, None, None
+        count = design.X.shape[0]
+        if problem.loss.classes is not None:
+            strata = design.y.argmax(axis=1) if design.y.ndim > 1 else design.y.astype(np.intp)
+        if groups is not None:
+            codes = as_labels(groups, count, design.rows, "groups")[1]
+        return Rows(count, design.rows, strata, codes, (design.X, y, groups))
+
+    @property
+    def units(self) -> ndarray:
+        """For each position, the number of its group, or of the row itself, from 0 up."""
+        if self.groups is None:
+            return np.arange(len(self.positions))
+        return np.unique(self.groups, return_inverse=True)[1]
+
+    def within(self, multipliers: ndarray) -> "Rows":
+        """The rows that have a positive multiplier."""
+        kept = multipliers[self.positions] > 0
+        strata, groups = (None if v is None else v[kept] for v in (self.strata, self.groups))
+        return Rows(self.total, self.positions[kept], strata, groups, self.given, True)
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Splits into training and test rows. Rows that every split treats alike share a *cell*."""
+
+    cell: ndarray  # for each row of X; -1 for one that takes no part, even in the final fit
+    cells: int
+    table: ndarray | None = (
+        None  # (splits, 2, cells) counts; if None, each cell is held out in turn
+    )
+    groups: ndarray | None = None  # a code for each row of X
+
+    def __len__(self) -> int:
+        return self.cells if self.table is None else len(self.table)
+
+    def train(self, k: int) -> ndarray:
+        """How often each row of X counts in split k's training set."""
+        return self._side(k, 0)
+
+    def test(self, k: int) -> ndarray:
+        return self._side(k, 1)
+
+    @property
+    def used(self) -> ndarray:
+        return self.cell >= 0
+
+    @property
+    def repeats(self) -> float:
+        """How many times a tested row is tested, on average."""
+        if self.table is None:
+            return 1.0
+        times = self.table[:, 1].sum(axis=0, dtype=float)
+        sizes = np.bincount(self.cell[self.used], minlength=self.cells)
+        return float(sizes @ times**2 / (sizes @ times))
+
+    @property
+    def forward(self) -> bool:
+        """Whether every split trains only on rows that come before those it tests."""
+        return self.table is not None and all(
+            np.flatnonzero(self.train(k))[-1] < np.flatnonzero(self.test(k))[0]
+            for k in range(len(self))
+        )
+
+    def within(self, multipliers: ndarray) -> "Folds":
+        """The same folds of a partition, on the rows that have a positive multiplier."""
+        return replace(self, cell=np.where(multipliers > 0, self.cell, -1))
+
+    def spread(self, values: Iterable[ndarray]) -> ndarray:
+        """Put each split's values in its test rows: their mean, or NaN where there are none."""
+        total: Any = None
+        times = np.zeros(len(self.cell))
+        for k, part in enumerate(values):
+            if total is None:
+                total = np.zeros((len(self.cell), *part.shape[1:]))
+            rows = np.flatnonzero(self.test(k))
+            total[rows] += part
+            times[rows] += 1
+        return (total.T / np.where(times > 0, times, np.nan)).T
+
+    def _side(self, k: int, side: int) -> ndarray:
+        if self.table is not None:
+            return np.append(self.table[k, side], 0).astype(self.table.dtype)[self.cell]
+        return self.cell == k if side else (self.cell != k) & self.used
+
+
+def partition(rows: Rows, labels: ndarray, table: ndarray | None = None) -> Folds:
+    """Folds from a cell for each position, numbered from 0 with no gaps."""
+    cell, groups = np.full(rows.total, -1), None
+    cell[rows.positions] = labels
+    if rows.groups is not None:
+        groups = np.full(rows.total, -1)
+        groups[rows.positions] = rows.groups
+    return Folds(cell, int(labels.max()) + 1, table, groups)
+
+
+def from_pairs(rows: Rows, pairs: Sequence[Sequence[ndarray]], name: str) -> Folds:
+    """Folds from (train, test) row numbers. A split with no usable row on one side is dropped."""
+    sides = []
+    everything = len(rows.positions) == rows.total
+    for k, pair in enumerate(pairs):
+        train, test = (np.bincount(side, minlength=rows.total) for side in pair)
+        if train[pair[1]].any():
+            raise ValueError(
+                f"Split {k} of {name} has row {(train * test > 0).argmax()} in both its training "
+                "and test rows. Give sides that don't overlap."
+            )
+        train, test = (
+            (side if everything else side[rows.positions]).astype(np.min_scalar_type(side.max()))
+            for side in (train, test)
+        )
+        if rows.groups is not None and np.isin(rows.groups[test > 0], rows.groups[train > 0]).any():
+            raise ValueError(
+                f"Split {k} of {name} has rows of one group on both sides. Give a fold count, "
+                "which keeps groups whole, or splits that do; or leave groups out."
+            )
+        if train.any() and test.any():
+            sides.append((train, test))
+    if not sides:
+        raise ValueError(
+            f"No split of {name} has usable rows on both sides: rows of weight 0, and rows held "
+            "out for a test, don't count. Give a fold count, or other splits."
+        )
+    counts = np.array(sides)
+    if (
+        len(counts) > 1
+        and (counts.sum(axis=1) == 1).all()
+        and (counts[:, 1].sum(axis=0) == 1).all()
+    ):
+        labels = np.empty(len(rows.positions), np.intp)
+        for k, test in enumerate(counts[:, 1]):
+            labels[test > 0] = k
+        return partition(rows, labels)
+    labels, examples = common_cells(counts.reshape(-1, counts.shape[-1]))
+    return partition(rows, labels, counts[:, :, examples])
+
+
+def common_cells(labelings: Iterable[ndarray]) -> tuple[ndarray, ndarray]:
+    """Number the sets of rows on which every labelling is constant, and name a row of each."""
+    labels: Any = 0
+    size = 1
+    for labelling in labelings:  # each runs from -1 up
+        width = int(labelling.max()) + 2
+        if size * width > 2**62:
+            distinct, labels = np.unique(labels, return_inverse=True)
+            size = len(distinct)
+        labels, size = labels * width + labelling.astype(np.int64) + 1, size * width
+    _, examples, labels = np.unique(labels, return_index=True, return_inverse=True)
+    return labels, examples
