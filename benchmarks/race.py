@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import TOLERANCE, objectives
 from benchmarks.adapters import job
 from benchmarks.peers import HOME
-from benchmarks.solvers import OURS, SolverError
+from benchmarks.solvers import OURS, SOLVERS, SolverError
 
 GIVE_UP = 3  # a peer this many times slower than the fastest is dropped
 TRIAL = 0.1  # seconds of repeats while calibrating, since a first call can be slow
@@ -69,7 +70,8 @@ class Race:
         classes = self.work.y.max() + 1 if self.work.options["loss"] == "softmax" else 1
         if len(intercept) != classes * len(self.work.options["alphas"]):
             raise SolverError("unfinished")
-        found = objectives(self.work, coef, intercept)
+        with threadpool_limits(1):  # or BLAS's threads spin on into the next timing
+            found = objectives(self.work, coef, intercept)
         self.memory["best"] = np.fmin(found, self.memory["best"] or found).tolist()
         return found.tolist()
 
@@ -139,7 +141,7 @@ class Race:
                 dropped.append(Timing(peer.name, note=str(error)))
                 continue
             accurate.append((trial["seconds"], tol, peer))
-            limit = min(limit, GIVE_UP * trial["seconds"])
+            limit = min(limit, max(GIVE_UP * trial["seconds"], TRIAL / 5))
 
         timings, limit = [], LIMIT
         calls = 1 if task == "path" else 2 * len(self.work.splits)  # dear, so give up sooner
@@ -151,8 +153,10 @@ class Race:
             (dropped if timing.note else timings).append(timing)
             limit = min(limit, GIVE_UP * timing.seconds)  # NaN leaves the limit as it was
 
-        timings.sort(key=lambda timing: timing.seconds)
-        if timings and retime == "fastest":
-            fastest = next(peer for peer in peers if peer.name == timings[0].solver)
-            timings[0] = self.time_peer(fastest, task, timings[0].tol, LIMIT, again=True)
+        while timings:  # until the leader's time is from this run
+            timings.sort(key=lambda timing: math.inf if timing.note else timing.seconds)
+            leader = SOLVERS[timings[0].solver]
+            if retime == "none" or (task, leader.name) in self.timed:
+                break
+            timings[0] = self.time_peer(leader, task, timings[0].tol, LIMIT, again=True)
         return timings + dropped

@@ -3,15 +3,19 @@
 import select
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from benchmarks.peers import ROOT, RSCRIPT, python_of
 from benchmarks.workloads import Workload
+
+SETTLE = 0.15  # seconds for the last solver's idle threads to stop spinning
 
 
 class SolverError(Exception):
@@ -28,6 +32,7 @@ class Solver:
     tolerances: list
     process: subprocess.Popen | None = None
     loaded: Path | None = None
+    latest: ClassVar["Solver | None"] = None
 
     @property
     def installed(self):
@@ -43,6 +48,9 @@ class Solver:
         if self.loaded != folder:
             self._ask(f"load {folder}", None)
             self.loaded = folder
+        if Solver.latest is not self:
+            time.sleep(SETTLE)
+            Solver.latest = self
         return self._ask(f"{task} {tol} {budget}", budget + limit)
 
     def _ask(self, request, timeout):
