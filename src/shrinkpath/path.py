@@ -1,5 +1,6 @@
 """Fit a loss and a penalty along a path of alphas."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +11,7 @@ from .inputs import as_levels
 from .losses import Loss
 from .problem import Problem, pose
 from .results import Path
-from .solvers import Solution, Solver, make_solver
+from .solvers import Solution, Solver, make_solver, solve_budgets
 
 MOST_ALPHAS = 100_000
 
@@ -98,9 +99,12 @@ def fit_path(
 def solve_path(problem: Problem, alphas: Any, budgets: Any = None) -> tuple[Problem, Solution]:
     """Solve at a user's `alphas` or `budgets`. The problem returns with its loss fully settled."""
     wanted = as_alphas(alphas)
-    solver = make_solver(problem, wanted if isinstance(wanted, int) else len(wanted))
     if budgets is not None:
-        raise NotImplementedError
+        limits = as_budgets(budgets, wanted, problem)
+        # A loose fit spends visibly more or less than the optimum, which would misplace alpha.
+        solver = make_solver(replace(problem, tol=min(problem.tol, 1e-10)), 10 * len(limits))
+        return solver.problem, solve_budgets(solver, limits)
+    solver = make_solver(problem, wanted if isinstance(wanted, int) else len(wanted))
     grid = alpha_grid(solver, wanted) if isinstance(wanted, int) else wanted
     return solver.problem, solver.solve(grid)
 
@@ -115,6 +119,18 @@ def as_alphas(alphas: Any) -> int | ndarray:
             f"For the fit at that one value, use alphas=[{alphas}]."
         )
     return int(alphas)
+
+
+def as_budgets(budgets: Any, alphas: int | ndarray, problem: Problem) -> ndarray:
+    """Check the budgets, and that nothing else asked for conflicts with them."""
+    if not isinstance(alphas, int):
+        raise ValueError("budgets replace alphas, but both were given. Give only one of them.")
+    if (power := problem.penalty.power) is not None and power < 1:
+        raise ValueError(
+            f"budgets need a convex penalty, but power={power:g} is below 1. "
+            "Give alphas instead, or a power of 1 or more."
+        )
+    return as_levels(budgets, "budgets")
 
 
 def alpha_grid(solver: Solver, count: int) -> ndarray:

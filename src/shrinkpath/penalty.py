@@ -35,6 +35,21 @@ class Terms(NamedTuple):
             (end - start) * (end + start)
         ) @ self.l2 / 2
 
+    def violations(self, coef: ndarray, gradient: ndarray) -> ndarray:
+        """How far each coordinate is from optimal at alpha = 1, given the downhill gradient."""
+        smooth = gradient - self.l2 * coef
+        up = (smooth - np.where(coef >= 0, self.l1, -self.l1)) * (coef < self.upper)
+        down = (-smooth - np.where(coef <= 0, self.l1, -self.l1)) * (coef > self.lower)
+        return np.maximum(np.maximum(up, down), 0.0)
+
+    def times(self, alpha: float) -> "Terms":
+        return Terms(alpha * self.l1, alpha * self.l2, self.lower, self.upper)
+
+    def at_rest(self) -> "Terms":
+        """These terms with every penalised coordinate held at rest: an infinite alpha."""
+        lower, upper = np.where(self.penalised, self.rest, [self.lower, self.upper])
+        return Terms(self.l1, self.l2, lower, upper)
+
     def with_intercepts(self, count: int, free: bool) -> "Terms":
         """These terms, followed by those of intercepts that are free or else held at 0."""
         limit = np.inf if free else 0.0

@@ -178,11 +178,15 @@ class Design(ABC):
             return self.n <= self.p
         if self.y.ndim == 1 and len(set(self.y[: self.p + 1].tolist())) > self.p:
             return False
-        mixture = np.cos(np.arange(self.p)) / np.maximum(self.scaling.deviation, 1e-150)
-        mixture[self.scaling.deviation == 0] = 0
-        marks = (self.X @ mixture)[self.rows]
+        marks = self.row_marks()
         gaps = np.diff(np.sort(marks))
         return np.count_nonzero(gaps > 1e-13 * np.abs(marks).max()) < self.p
+
+    def row_marks(self) -> ndarray:
+        """A number for each row, which only equal rows share, to within rounding."""
+        mixture = np.cos(np.arange(self.p)) / np.maximum(self.scaling.deviation, 1e-150)
+        mixture[self.scaling.deviation == 0] = 0
+        return (self.X @ mixture)[self.rows]
 
     @property
     @abstractmethod

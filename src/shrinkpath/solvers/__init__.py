@@ -1,17 +1,28 @@
 """Solvers: one for squared loss, one for other smooth losses, one for piecewise-linear losses."""
 
-from ..losses import Squared
+from ..losses import Huber, PiecewiseLinear, Squared
 from ..problem import Problem
 from .base import NullModel, Solver
+from .budgets import solve_budgets
+from .piecewise import PiecewiseSolver
+from .power import PowerSolver, inner_problem
 from .smooth import SmoothSolver
 from .solution import Solution
 from .squared import SquaredSolver
+from .width import with_default_width
 
-__all__ = ["NullModel", "Solution", "Solver", "make_solver"]
+__all__ = ["NullModel", "Solution", "Solver", "make_solver", "solve_budgets"]
 
 
 def make_solver(problem: Problem, count: int) -> Solver:
     """The solver for a problem, laid out for fitting about `count` alphas."""
-    if isinstance(problem.loss, Squared):
+    loss, penalty = problem.loss, problem.penalty
+    if isinstance(loss, Huber) and loss.delta is None:
+        return make_solver(with_default_width(problem, make_solver), count)
+    if penalty.power is not None:
+        return PowerSolver(problem, make_solver(inner_problem(problem), count))
+    if isinstance(loss, Squared):
         return SquaredSolver(problem, count)
+    if isinstance(loss, PiecewiseLinear):
+        return PiecewiseSolver(problem)
     return SmoothSolver(problem, count)

@@ -30,6 +30,8 @@ class NullModel:
 class Solver(ABC):
     """Solves one problem at any alphas, keeping what it has learnt about the data."""
 
+    exact = False  # whether fits are right to rounding error, whatever `tol` is
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.design, self.loss = problem, problem.design, problem.loss
 
@@ -58,6 +60,27 @@ class Solver(ABC):
             return self._solve_falling(alphas, terms, start)
         distinct, position = np.unique(-alphas, return_inverse=True)
         return self._solve_falling(-distinct, terms, start).take(position)
+
+    def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
+        """The downhill gradient at the latest fit, in the coordinates and the intercepts."""
+        design = self.design
+        slopes = self.loss.gradient_hessian(design.y, fit.scores(design))[0][0]
+        residuals = np.atleast_2d(slopes.T) * -design.weights
+        return design.gradient(residuals).ravel(), residuals.sum(axis=1)
+
+    def spent(self, fit: Solution) -> float:
+        """The penalty's value at one fit, without alpha."""
+        return float(self.problem.terms.value(fit.coordinates(self.design.p)))
+
+    def tangent(self, coef: ndarray) -> Terms:
+        """Terms that have the penalty's slope at these coefficients."""
+        return self.problem.terms
+
+    def optimality(self, fit: Solution) -> float:
+        """The largest violation of the conditions at one fit, as a share of `gradient_scale`."""
+        coef, (gradient, balance) = fit.coordinates(self.design.p), self.gradient(fit)
+        worst = self.tangent(coef).times(fit.alphas[0]).violations(coef, gradient).max()
+        return max(worst, np.abs(balance).max() * self.design.intercept) / self.gradient_scale
 
     def alpha_range(self) -> tuple[float, float]:
         """The ends of the default grid."""

@@ -47,6 +47,27 @@ class Solution:
         coef = self.coef / self.scaling.scale
         return coef, self.intercept - coef @ self.scaling.center
 
+    def on(self, design: Design) -> "Solution":
+        """The same fits, on the scale of a design with other weights."""
+        scaling = design.scaling.take(self.columns)
+        slopes = self.coef / self.scaling.scale
+        intercept = self.intercept + slopes @ (scaling.center - self.scaling.center)
+        coef = self.coef * (scaling.scale / self.scaling.scale)
+        return replace(self, scaling=scaling, coef=coef, intercept=intercept)
+
+    def coordinates(self, p: int) -> ndarray:
+        """The first fit's coefficients over all p columns, in the order of `Terms`."""
+        coef = np.zeros((self.coef.shape[1], p))
+        coef[:, self.columns] = self.coef[0]
+        return coef.ravel()
+
+    def with_coordinates(self, coef: ndarray, design: Design) -> "Solution":
+        """This one fit with other coefficients, laid out as `coordinates` gives them."""
+        table = coef.reshape(1, -1, design.p)
+        columns = np.flatnonzero(table[0].any(axis=0))
+        scaling = design.scaling.take(columns)
+        return replace(self, columns=columns, scaling=scaling, coef=table[:, :, columns])
+
     def scores(self, design: Design) -> ndarray:
         """The scores of a design's rows, which may be held-out ones: (m, n) or (m, n, K)."""
         return block_scores(design.block(self.columns, self.scaling), self.coef, self.intercept)

@@ -33,7 +33,7 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
 class SquaredSolver(ScreenedSolver):
     def __init__(self, problem: Problem, count: int) -> None:
         super().__init__(problem)
-        self.dense = isinstance(self.design, DenseDesign)
+        self.exact = self.dense = isinstance(self.design, DenseDesign)
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
         self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block
@@ -77,6 +77,12 @@ class SquaredSolver(ScreenedSolver):
                 design.weights @ y**2,
             )
         return NullModel(np.array([intercept]), variance / 2, np.sqrt(variance), gradient)
+
+    def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
+        if self.whole:
+            return self.null.gradient - self.gram @ fit.coordinates(self.design.p), np.zeros(1)
+        scores = self.design.operator().times(fit.coordinates(self.design.p)[None])
+        return self.design.gradient((self.centred - scores) * self.design.weights)[0], np.zeros(1)
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
         """With no L1 term and no bounds the fits are linear in y, and need no path."""

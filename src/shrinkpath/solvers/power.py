@@ -1,0 +1,170 @@
+"""The penalty alpha Σ f |c|^q, by refitting under elastic-net terms that match it near a guess.
+
+For q > 1 the terms match its slope and curvature, so this is Newton's method. For q < 1 they are
+its tangent, which lies above it, so each refit lowers the objective.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from ..errors import ConvergenceError
+from ..losses import PiecewiseLinear
+from ..penalty import Terms
+from ..problem import Problem
+from ..threads import checkpoint
+from .base import NullModel, Solver
+from .solution import Solution
+
+_MOST_REFITS = 5000
+_TINY = float(np.finfo(float).tiny)
+
+
+def inner_problem(problem: Problem) -> Problem:
+    """The lasso with the same factors, or for q = 2 the ridge with twice them."""
+    plain = replace(problem.penalty, power=None)
+    if problem.penalty.power == 2:
+        return replace(problem, penalty=replace(plain, l1_ratio=0.0, factor=2 * plain.factor))
+    return replace(problem, penalty=plain, tol=problem.tol / 100)
+
+
+class PowerSolver(Solver):
+    """`inner` solves the `inner_problem`, under terms that this solver chooses."""
+
+    def __init__(self, problem: Problem, inner: Solver) -> None:
+        super().__init__(problem)
+        assert problem.penalty.power is not None
+        self.inner, self.power, self.factor = inner, problem.penalty.power, problem.terms.l1
+        self.exact, self.kinked = inner.exact, isinstance(self.loss, PiecewiseLinear)
+        spread = np.tile(self.design.scaling.spread, self.loss.outputs)
+        spread = np.where(spread > 0, spread, 1.0)
+        self.curvature = self.null.curvature * spread**2
+        self.allowed = (1e-11 if self.exact else 0.1 * problem.tol) * self.null.excess
+        # Below this size a coefficient changes no score.
+        share = 1e-12 if self.kinked else 1e-14
+        self.negligible = share * (self.null.noise or 1.0) / (self.null.curvature * spread)
+
+    @property
+    def null(self) -> NullModel:
+        return self.inner.null
+
+    def largest_alpha(self) -> float:
+        return self.inner.largest_alpha()
+
+    def alpha_range(self) -> tuple[float, float]:
+        """The lasso's grid, moved to where this penalty's slope matches the L1 term's."""
+        (first, last), q = self.inner.alpha_range(), self.power
+        if q == 2 or not self.factor.any():
+            return first, last
+        gradient = np.abs(self.null.gradient)
+        j = (gradient / np.where(self.factor > 0, self.factor, np.inf)).argmax()
+        size = gradient[j] / self.curvature[j] or 1.0  # of the leading coefficient, unpenalised
+        if q < 1:
+            return first, last * min(size ** (1 - q), 1)
+        return first / (q * (size / 100) ** (q - 1)), last / (q * size ** (q - 1))
+
+    def spent(self, fit: Solution) -> float:
+        return float(self.factor @ np.abs(fit.coordinates(self.design.p)) ** self.power)
+
+    def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
+        return self.inner.gradient(fit)
+
+    def tangent(self, coef: ndarray) -> Terms:
+        slope = self.power * self.factor * np.maximum(np.abs(coef), _TINY) ** (self.power - 1)
+        return self.problem.terms._replace(l1=np.minimum(slope, 1e200))
+
+    def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
+        if terms is not self.problem.terms:
+            return self.inner.solve(alphas, start, terms)
+        if self.power == 2 or not self.factor.any():
+            return self.inner.solve(alphas, start)
+        positive, parts = alphas[alphas > 0], []
+        if self.power < 1 and len(positive):
+            lasso = self.inner.solve(positive, start)
+            parts = [self._descend(lasso.take([i])) for i in range(len(positive))]
+        elif len(positive):
+            fit = start.take([0]).on(self.design) if start else self._resting()
+            for alpha in positive:
+                parts.append(fit := self._newton(alpha, fit))
+        if alphas[-1] == 0:
+            parts.append(self.inner.solve(alphas[-1:]))
+        return Solution.join(parts, self.design)
+
+    def _resting(self) -> Solution:
+        return self.inner.solve(np.ones(1), None, self.problem.terms.at_rest())
+
+    def _newton(self, alpha: float, fit: Solution) -> Solution:
+        q, terms, p = self.power, self.problem.terms, self.design.p
+        weight = alpha * q * np.where(self.factor > 0, self.factor, np.inf)
+
+        def answer(force: ndarray) -> ndarray:
+            """The size at which the penalty's slope equals a force."""
+            return np.exp(np.minimum(np.log(force / weight + _TINY) / (q - 1), 300))
+
+        def pushes(fit: Solution, coef: ndarray) -> ndarray:
+            """The gradient, where the bounds let it move a coefficient away from 0."""
+            gradient = self.inner.gradient(fit)[0]
+            return gradient * np.where(gradient > 0, coef < terms.upper, coef > terms.lower)
+
+        def slope(size: ndarray) -> ndarray:
+            return q * self.factor * size ** (q - 1)
+
+        def anchored(size: ndarray, force: ndarray) -> ndarray:
+            """From the size towards the answer, no further than the loss's curvature allows."""
+            furthest = size + np.abs(force - alpha * slope(size)) / self.curvature
+            return np.clip(answer(force), size, furthest)
+
+        coef = fit.coordinates(p)
+        size, force = np.abs(coef), np.abs(pushes(fit, coef))
+        anchor = 1e9 * self.negligible
+        for refit in range(_MOST_REFITS // 20):
+            checkpoint()
+            # Kinks can stop a coefficient dead, so only a first guess looks beyond its size.
+            ahead = np.where((size > 0) & (self.kinked and refit > 0), size, anchored(size, force))
+            anchor = np.maximum(np.maximum(ahead, (size == 0) * anchor / 100), self.negligible)
+            model = terms._replace(l1=(2 - q) * slope(anchor), l2=(q - 1) * slope(anchor) / anchor)
+            fit = self.inner.solve(np.array([alpha]), fit, model)
+            coef = fit.coordinates(p)
+            size, gradient = np.abs(coef), pushes(fit, coef)
+            # The terms' slope is the gradient less the inner solver's error. But terms made for a
+            # tiny size are so stiff that the solver may ignore a force which would matter.
+            ignored = size == 0
+            if not self.exact:
+                ignored |= anchored(size, np.abs(gradient)) > 2 * size
+            force = np.where(ignored, np.abs(gradient), alpha * (model.l1 + model.l2 * size))
+            target = answer(force)
+            slight = (np.maximum(size, target) < 10 * self.negligible) & (self.factor > 0)
+            surplus = np.abs(force - alpha * slope(size)) * ~slight * (self.factor > 0)
+            gap = surplus @ np.abs((target if self.kinked else anchored(size, force)) - size)
+            if surplus.max() <= 3e-10 * self.gradient_scale or (
+                gap <= self.allowed and (refit > 8 or not self.exact)
+            ):
+                filled = np.clip(np.sign(gradient) * target, terms.lower, terms.upper)
+                coef = np.where(slight, filled, coef)
+                return self._measured(fit.with_coordinates(coef, self.design))
+        raise self._failure(alpha)
+
+    def _descend(self, fit: Solution) -> Solution:
+        terms, alpha, p = self.problem.terms, fit.alphas[0], self.design.p
+        coef = fit.coordinates(p)
+        for _ in range(_MOST_REFITS):
+            checkpoint()
+            kept = (coef != 0) | (self.factor == 0)  # the slope at 0 is infinite
+            slope = self.tangent(coef).l1 * kept
+            lower, upper = np.where(kept, [terms.lower, terms.upper], 0.0)
+            fit = self.inner.solve(fit.alphas, fit, Terms(slope, terms.l2, lower, upper))
+            coef = fit.coordinates(p)
+            surplus = alpha * np.abs(self.tangent(coef).l1 - slope) * (coef != 0)
+            if surplus.max() <= (3e-10 if self.exact else self.problem.tol) * self.gradient_scale:
+                return self._measured(fit)
+        raise self._failure(alpha)
+
+    def _measured(self, fit: Solution) -> Solution:
+        return replace(fit, optimality=np.array([self.optimality(fit)]))
+
+    def _failure(self, alpha: float) -> ConvergenceError:
+        return ConvergenceError(
+            f"The fit with power={self.power:g} did not settle at alpha={alpha:g}. "
+            "Use other alphas, or power=1 for the lasso."
+        )
