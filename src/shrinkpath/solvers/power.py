@@ -140,10 +140,24 @@ class PowerSolver(Solver):
             if surplus.max() <= 3e-10 * self.gradient_scale or (
                 gap <= self.allowed and (refit > 8 or not self.exact)
             ):
-                filled = np.clip(np.sign(gradient) * target, terms.lower, terms.upper)
+                # The penalty is so steep near 0 that tiny coefficients follow from the gradient.
+                filled = np.sign(gradient) * answer(np.abs(gradient))
+                filled = np.clip(filled, terms.lower, terms.upper)
+                slight &= np.abs(filled) < 100 * self.negligible
+                if not self.exact:
+                    violation = np.abs(gradient - alpha * np.sign(coef) * slope(size))
+                    slight |= self._harmless(np.abs(filled - coef), violation)
                 coef = np.where(slight, filled, coef)
                 return self._measured(fit.with_coordinates(coef, self.design))
         raise self._failure(alpha)
+
+    def _harmless(self, moves: ndarray, violation: ndarray) -> ndarray:
+        """Mark small moves that remove a violation, and together add little to the loss."""
+        useful = (10 * moves * self.curvature < violation) & (self.factor > 0)
+        shifts = np.where(useful, moves * np.sqrt(self.curvature), np.inf)
+        order, marked = np.argsort(shifts), np.empty(len(moves), bool)
+        marked[order] = np.cumsum(shifts[order]) <= np.sqrt(self.allowed)
+        return marked
 
     def _descend(self, fit: Solution) -> Solution:
         terms, alpha, p = self.problem.terms, fit.alphas[0], self.design.p
