@@ -1,0 +1,236 @@
+"""scikit-learn estimators over `fit_path` and `cv_path`."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .inputs import as_weights
+from .losses import Classifier, Hinge, Logistic, Loss, Poisson, Softmax, as_loss
+from .path import fit_path
+from .results import Fit
+from .validation import cv_path
+
+# NaN and infinity are found by the fit's own first pass over X, so they cost no second one here.
+_ARRAY_CHECKS = {"accept_sparse": ["csc", "csr"], "ensure_all_finite": False}
+_PATH_OPTIONS = ("l1_ratio", "power", "penalty_factor", "bounds", "standardize", "intercept", "tol")
+_CV_OPTIONS = ("alphas", "budgets", "cv", "metric", "seed")
+
+
+@dataclass(eq=False, repr=False)
+class _PathEstimator(BaseEstimator):
+    """What the regressor and the classifier share."""
+
+    loss: Any = None
+    _: KW_ONLY
+    alpha: float | None = None
+    l1_ratio: Any = 1.0
+    alphas: Any = 100
+    budgets: Any = None
+    power: float | None = None
+    penalty_factor: Any = None
+    bounds: Any = None
+    standardize: bool = True
+    intercept: bool = True
+    tol: float = 1e-6
+    cv: Any = 10
+    metric: Any = None
+    select: str = "best"
+    seed: int = 0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
+    ) -> Self:
+        """Fit at `alpha`, or at the alpha that cross-validation chooses.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or numeric data frame of shape (n, p)
+        y : array of shape (n,)
+        sample_weight, offset : arrays of shape (n,), optional
+            As `weights` and `offset` in `fit_path`.
+        groups : array of shape (n,), optional
+            Rows with the same value stay in the same fold.
+        """
+        self._check_choice()
+        single = self.alpha is not None or isinstance(self.budgets, Real)
+        array, y = validate_data(self, X, y, ensure_min_samples=1 if single else 2, **_ARRAY_CHECKS)
+        X = X if hasattr(self, "feature_names_in_") else array  # names then label the results
+        options = {name: getattr(self, name) for name in _PATH_OPTIONS}
+        options |= {"loss": self._loss(y, sample_weight), "weights": sample_weight}
+        options |= {"offset": offset}
+        if single:
+            level = {"budgets": [self.budgets]} if self.alpha is None else {"alphas": [self.alpha]}
+            self.cv_, self.model_ = None, fit_path(X, y, **level, **options)[0]
+        else:
+            options |= {name: getattr(self, name) for name in _CV_OPTIONS}
+            self.cv_ = cv_path(X, y, groups=groups, **options)
+            self.model_ = getattr(self.cv_, self.select)
+        self.alpha_, self.l1_ratio_ = self.model_.alpha, self.model_.l1_ratio
+        self._expose(self.model_)
+        return self
+
+    def _check_choice(self) -> None:
+        if self.alpha is not None and not (isinstance(self.alpha, Real) and self.alpha >= 0):
+            raise ValueError(
+                f"alpha is {self.alpha!r}. Give one number, 0 or more; or leave it as None, "
+                "and cross-validation chooses among alphas."
+            )
+        if self.alpha is not None and self.budgets is not None:
+            raise ValueError(f"alpha is {self.alpha} and budgets is set too. Give only one.")
+        if self.select not in ("best", "one_se"):
+            raise ValueError(f"select is {self.select!r}. Use 'best' or 'one_se'.")
+
+    def _loss(self, y: ndarray, weights: Any) -> Loss:
+        """The loss to fit, once it is known to suit this kind of estimator and this target."""
+        raise NotImplementedError
+
+    def _expose(self, model: Fit) -> None:
+        """Set the attributes whose shapes scikit-learn fixes."""
+        raise NotImplementedError
+
+    def _rows(self, X: Any) -> Any:
+        """New rows, checked against the columns that `fit` saw."""
+        check_is_fitted(self, "model_")
+        # Checking an array that needs no conversion would take longer than scoring a row.
+        ready = type(X) is ndarray and X.ndim == 2 and X.dtype.kind == "f"
+        return validate_data(self, X, reset=False, skip_check_array=ready, **_ARRAY_CHECKS)
+
+    def _has_loss(self, *kinds: type[Loss]) -> bool:
+        try:
+            return isinstance(as_loss(self.loss), kinds)
+        except ValueError:  # fit reports it
+            return False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+@dataclass(eq=False, repr=False)
+class PathRegressor(RegressorMixin, _PathEstimator):
+    """A penalised linear regression, with alpha chosen by cross-validation unless it is given.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        "squared", "absolute", "huber", "poisson", `Quantile(q)`, `Huber(delta)` or your own.
+    alpha : float, optional
+        The penalty's strength. None chooses it among `alphas`.
+    budgets : float or array, optional
+        The constraint form: one budget to fit, or several to choose among.
+    select : {"best", "one_se"}
+        Take the least cross-validated error, or the largest alpha within a standard error of it.
+    l1_ratio, alphas, power, penalty_factor, bounds, standardize, intercept, tol
+        As in `fit_path`. Where alpha is chosen, `l1_ratio` may be a list to choose from too.
+    cv, metric, seed
+        As in `cv_path`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,)
+    intercept_, alpha_, l1_ratio_ : float
+    model_ : Fit
+    cv_ : CrossValidation, or None if nothing was chosen
+
+    Examples
+    --------
+    >>> model = PathRegressor(alpha=0.1).fit([[0], [1]], [0, 1])
+    >>> model.coef_.round(6), model.predict([[2]]).round(6)
+    (array([0.8]), array([1.7]))
+    """
+
+    loss: str | Loss = "squared"
+
+    def predict(self, X: Any, offset: Any = None) -> ndarray:
+        """The mean, median or quantile that the loss estimates, for each row."""
+        rows = self._rows(X)
+        return self.model_.predict(rows, offset)
+
+    def _loss(self, y: ndarray, weights: Any) -> Loss:
+        loss = as_loss(self.loss)
+        if isinstance(loss, Classifier):
+            raise ValueError(f"loss {loss.name!r} is for classes. Use PathClassifier.")
+        return loss
+
+    def _expose(self, model: Fit) -> None:
+        self.coef_, self.intercept_ = model.coef, model.intercept
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self._has_loss(Poisson)
+        return tags
+
+
+class PathClassifier(ClassifierMixin, _PathEstimator):
+    """A penalised linear classifier, with alpha chosen by cross-validation unless it is given.
+
+    Parameters
+    ----------
+    loss : {None, "logistic", "softmax", "hinge"}
+        None is logistic for two classes and softmax for more. Hinge gives no probabilities.
+    alpha, budgets, select, and the rest
+        As in `PathRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+    coef_ : ndarray of shape (1, p), or (K, p) for softmax
+    intercept_ : ndarray of shape (1,), or (K,) for softmax
+    alpha_, l1_ratio_, model_, cv_
+        As in `PathRegressor`.
+
+    Examples
+    --------
+    >>> model = PathClassifier(alpha=0.01).fit([[-1], [-1], [1], [1]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[2]]).tolist(), model.predict_proba([[1]]).round(2)
+    (['yes'], array([[0.01, 0.99]]))
+    """
+
+    def predict(self, X: Any, offset: Any = None) -> ndarray:
+        """The likeliest label of each row."""
+        rows = self._rows(X)
+        return self.model_.classify(rows, offset)
+
+    def decision_function(self, X: Any, offset: Any = None) -> ndarray:
+        """Each row's score for each class or, of two classes, for the second against the first."""
+        rows = self._rows(X)
+        scores = self.model_.scores(rows, offset)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+    @available_if(lambda self: not self._has_loss(Hinge))
+    def predict_proba(self, X: Any, offset: Any = None) -> ndarray:
+        """Each row's probability of each class, in the order of `classes_`."""
+        rows = self._rows(X)
+        shares = self.model_.predict(rows, offset)
+        return shares if shares.ndim == 2 else np.column_stack([1 - shares, shares])
+
+    def _loss(self, y: ndarray, weights: Any) -> Loss:
+        check_classification_targets(y)
+        count = len(np.unique(y if weights is None else y[as_weights(weights, len(y)) > 0]))
+        loss = as_loss(self.loss or (Softmax if count > 2 else Logistic))
+        if not isinstance(loss, Classifier):
+            raise ValueError(f"loss {loss.name!r} is for numbers. Use PathRegressor.")
+        if count > 2 == loss.most_classes:
+            raise ValueError(
+                f"Only binary classification is supported. y has {count} classes, and "
+                f"{loss.name} loss takes two: use loss='softmax', or OneVsRestClassifier."
+            )
+        return loss
+
+    def _expose(self, model: Fit) -> None:
+        self.classes_ = model.classes
+        self.coef_, self.intercept_ = np.atleast_2d(model.coef), np.atleast_1d(model.intercept)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = not self._has_loss(Logistic, Hinge)
+        return tags
