@@ -27,7 +27,6 @@ class Chain(ABC):
     def __init__(self, prior: Mixture, values: ndarray, rng: Generator) -> None:
         self.prior, self.rng = prior, rng
         self.state = gibbs.State(values.copy(), np.ones(len(prior.l1)), np.full(2, 0.3))
-        self.learns_scale = prior.strength == 0 and len(prior.l1) > 0
 
     @abstractmethod
     def advance(self, trace: ndarray, gain: float) -> None:
@@ -46,7 +45,7 @@ class ConditionalChain(Chain):
     def __init__(self, prior: Mixture, values: ndarray, rng: Generator, freedom: float) -> None:
         super().__init__(prior, values, rng)
         self.freedom, self.moves = freedom, 1
-        if self.learns_scale:  # chains that start apart put R-hat to the test
+        if not prior.strength:  # chains that start apart put R-hat to the test
             self.state.values[SCALE] += rng.standard_normal()
 
     def adapt(self, trace: ndarray) -> None:

@@ -62,7 +62,7 @@ class HamiltonianChain(Chain):
         with np.errstate(all="ignore"):
             for row in trace:
                 self._travel(gain)
-                if self.learns_scale:
+                if not self.prior.strength:
                     self._stretch(gain)
                 row[:] = self.state.values
 

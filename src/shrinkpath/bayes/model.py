@@ -81,7 +81,9 @@ class Model:
         l1, l2 = self.prior.weights(self.problem.penalty.factor[shrunk])
         l1, l2 = np.tile(l1 / spread, outputs), np.tile(l2 / spread**2, outputs)
         horseshoe, reference = isinstance(self.prior, Horseshoe), 1.0
-        if len(shrunk) and not horseshoe:  # centred on effects of one σ for each sd of a column
+        if not len(shrunk):
+            strength = 1.0  # there is nothing to learn it from, and nothing for it to act on
+        elif not horseshoe:  # centred on effects of one σ for each sd of a column
             reference = float(np.exp(np.log(l1 + np.sqrt(l2)).mean()))
         shape = 0.5 if self.gaussian else 1.0
         return Mixture(l1, l2, self.prior.l1_ratio, horseshoe, float(strength), reference, shape)
