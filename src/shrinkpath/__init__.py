@@ -1,5 +1,6 @@
 """Regularised linear models: fast paths, honest errors and credible intervals."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .bayes import Posterior, hpd, posterior
@@ -11,6 +12,17 @@ from .validation import Assessment, CrossValidation, Split, TimeOrdered, assess,
 
 if TYPE_CHECKING:
     from .estimators import PathClassifier, PathRegressor
+    from .tables.model import Model, load
+    from .tables.training import fit
+
+# These need scikit-learn or Arrow, which are slow to import, so they load on first use.
+_DEFERRED = {
+    "Model": ".tables.model",
+    "PathClassifier": ".estimators",
+    "PathRegressor": ".estimators",
+    "fit": ".tables.training",
+    "load": ".tables.model",
+}
 
 __all__ = [
     "Assessment",
@@ -19,6 +31,7 @@ __all__ = [
     "Fit",
     "Huber",
     "Loss",
+    "Model",
     "NoOptimumError",
     "Path",
     "PathClassifier",
@@ -29,16 +42,19 @@ __all__ = [
     "TimeOrdered",
     "assess",
     "cv_path",
+    "fit",
     "fit_path",
     "hpd",
+    "load",
     "posterior",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Load the estimators on first use, since scikit-learn is slow to import."""
-    if name not in ("PathClassifier", "PathRegressor"):
+    if name not in _DEFERRED:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import estimators
+    return getattr(import_module(_DEFERRED[name], __name__), name)
 
-    return getattr(estimators, name)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

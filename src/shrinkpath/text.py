@@ -32,7 +32,7 @@ def number(value: float, digits: int = 3) -> str:
     """
     if value == 0 or not math.isfinite(value):
         return f"{value + 0.0:g}"
-    magnitude = math.floor(math.log10(abs(value)))
-    if not -5 <= magnitude < 12:
+    magnitude = int(f"{value:.{digits - 1}e}".partition("e")[2])  # after rounding
+    if not -4 <= magnitude < 12:
         return f"{value:.{digits - 1}e}"
     return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"

@@ -18,9 +18,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
 
     numbers: tuple[NumberFeature, ...]
     categories: tuple[LevelFeature, ...]
+    degree: int = 1
 
     @classmethod
-    def learn(cls, summaries: Summaries) -> "Encoding":
+    def learn(cls, summaries: Summaries, degree: int = 1) -> "Encoding":
         """Learn an encoding of the variables that vary."""
         learnt = (
             NumberFeature.learn(key, summary)
@@ -34,6 +35,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             tuple(feature for feature in features if isinstance(feature, NumberFeature)),
             tuple(feature for feature in features if isinstance(feature, LevelFeature)),
         )
+
+    @property
+    def features(self) -> list[NumberFeature | LevelFeature]:
+        return [*self.numbers, *self.categories]
 
     @cached_property
     def varying(self) -> list[NumberFeature]:

@@ -63,6 +63,7 @@ class Curves(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         lines = (self.training, self.validation, self.standard_error, *self.terms.values())
+        require(self.terms, "a term's path")
         require(all(len(line) == len(self.alphas) > 0 for line in lines), "a value for each alpha")
 
 

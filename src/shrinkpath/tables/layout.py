@@ -116,5 +116,5 @@ def _ends_with_totals(cells: pa.Table) -> bool:
         values = read_numbers(cells.column(place)).values
         if not math.isclose(np.nansum(values[:-1]), values[-1], rel_tol=1e-6):
             return False
-        sums += np.count_nonzero(np.nan_to_num(values)) > 5
+        sums += bool(np.count_nonzero(np.nan_to_num(values)) > 5)
     return sums >= 2

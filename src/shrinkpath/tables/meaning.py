@@ -85,7 +85,7 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
     many = len(pc.unique(text.filter(shaped))) > MANY_NUMBERS
     if not padded and (many or shaped.mean() > 0.5):
         return _number(table, name, spellings, warn)
-    if many and not _is_named_id(name):
+    if many and not is_named_id(name):
         codes = pc.unique(text.filter(pc.match_substring_regex(text, r"^0\d"))).to_pylist()
         warn(f"Column {quoted([name])} was read as labels, as {quoted(codes)} start with 0.")
     return Category(name)
@@ -156,7 +156,7 @@ def _number(table: Table, name: str, spellings: Spellings, warn: Warn) -> Number
     return Category(name)
 
 
-def _is_named_id(name: str) -> bool:
+def is_named_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(folded([name])[0]) or _CAMEL_ID_NAME.fullmatch(name))
 
 
@@ -172,7 +172,7 @@ def screen(table: Table, column: Column, alone: bool = False) -> Column | Unusab
         return identifier if counts.size >= max(8, 0.9 * counts.sum()) else column
     if isinstance(column, Date):
         return column
-    named = _is_named_id(column.name)
+    named = is_named_id(column.name)
     counter = bool(_COUNTER_NAME.fullmatch(folded([column.name])[0]))
     # A column with no telling name must count the rows, so its first cells rule most out.
     start = read_numbers(table[column.name][:3], column.mark).values

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import msgspec
@@ -18,7 +18,7 @@ from .columns import (
     Warn,
     read_variables,
 )
-from .meaning import Unusable, interpret, screen
+from .meaning import Unusable, interpret, is_named_id, screen
 from .table import Table
 from .target import Target, choose_target
 
@@ -91,6 +91,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
+    def with_mean_weight_one(self) -> "Rows":
+        """Rescale the weights, so that their units don't pass for a sample size."""
+        if self.weights is None or not len(self):
+            return self
+        weights = self.weights / self.weights.max()
+        return replace(self, weights=weights / weights.mean())
+
     def __getitem__(self, rows: np.ndarray) -> "Rows":
         variables = {key: values[rows] for key, values in self.variables.items()}
         weights, groups, times = (
@@ -106,7 +113,8 @@ class Plan:
 
     target: Target
     columns: tuple[Column, ...]  # the predictors
-    others: dict[str, str]  # each column that is no predictor, and why
+    roles: dict[str, str]  # of the target, weights and groups, in words
+    left_out: dict[str, str]  # and why
     names: list[str]  # of all columns, in order
     weights: Number | None
     group: str | None
@@ -150,19 +158,27 @@ def make_plan(table: Table, options: Options, warn: Warn) -> Plan:
     ignored = set(map(table.find, options.ignore))
     target = choose_target(table, named["target"], options.loss, warn)
 
-    columns, others = [], {}
+    parts = {name: _PARTS[role] for name, role in roles.items() if role in _PARTS}
+    columns, left_out = [], {}
     for name in table.names:
-        role = "ignore" if name in ignored else roles.get(name, "")
-        if role in _ROLES:
-            others[name] = _ROLES[role]
+        role = roles.get(name, "")
+        if name in parts:
+            continue
+        if name in ignored:
+            left_out[name] = "ignored, as asked"
             continue
         column = Category(name) if role == "categorical" else interpret(table, name, warn)
         if not role and not isinstance(column, Unusable):
             column = screen(table, column, alone=len(table.names) == 2)
         if isinstance(column, Unusable):
-            others[name] = column.reason
+            left_out[name] = column.reason
         else:
             columns.append(column)
+            if isinstance(column, Category) and is_named_id(name) and not (role or options.group):
+                warn(
+                    f"Column {quoted([name])} repeats, so it was used as a label. For the error on "
+                    "IDs that the model has not seen, give it as --group."
+                )
 
     weights = time = None
     if "weights" in named:
@@ -171,14 +187,14 @@ def make_plan(table: Table, options: Options, warn: Warn) -> Plan:
     if "time" in named:
         found = interpret(table, named["time"], warn)
         time = found if isinstance(found, Number | Date) else Number(named["time"])
-    return Plan(target, tuple(columns), others, table.names, weights, named.get("group"), time)
+    group = named.get("group")
+    return Plan(target, tuple(columns), parts, left_out, table.names, weights, group, time)
 
 
-_ROLES = {
+_PARTS = {
     "target": "the target",
     "weights": "the rows' weights",
     "group": "the groups, kept whole in every split",
-    "ignore": "ignored, as asked",
 }
 _COMPATIBLE = {("time", "ignore"), ("group", "ignore"), ("weights", "ignore")}
 _COMPATIBLE |= {("categorical", "keep"), ("time", "keep")}

@@ -1,0 +1,117 @@
+"""The report on a table model."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.ticker import FuncFormatter
+
+from ..results import Path
+from ..tables.findings import Coefficient, Confusion, Scatter
+from ..tables.model import Model
+from . import wording
+from .figures import BLUE, GREY, INK, house_style, inline_svg, literal, page_axes
+from .page import render
+from .paths import alpha_axis, error_curves, plot_path
+
+_TERMS_SHOWN, _MOST_TERMS = 20, 2000
+
+
+def model_page(model: Model) -> str:
+    """Return the report as HTML."""
+    ranked, held_out = wording.by_importance(model), model.held_out
+    listed = ranked[:_MOST_TERMS]
+    terms = list(zip(listed, _bars(listed), strict=True))
+    if isinstance(held_out, Scatter):
+        check = _predicted_against_actual(held_out, model.target.name)
+    else:
+        check = _calibration(held_out, model.classes)
+    return render(
+        "model.html",
+        model=model,
+        wording=wording,
+        top=terms[:_TERMS_SHOWN],
+        rest=terms[_TERMS_SHOWN:],
+        clear=list(dict.fromkeys(c.column for c in ranked if c.is_clear)),
+        path=inline_svg(_path(model)),
+        curves=inline_svg(_curves(model)),
+        check=inline_svg(check),
+        confusion=held_out.counts if isinstance(held_out, Confusion) else None,
+    )
+
+
+@house_style()
+def _path(model: Model) -> Axes:
+    curves = model.curves
+    coef, alphas = np.transpose(list(curves.terms.values())), np.array(curves.alphas)
+    path = Path(
+        coef=coef,
+        intercept=0 * alphas,
+        l1_ratio=model.l1_ratio,
+        power=None,
+        loss=model.target.solver_loss(),
+        names=tuple(curves.terms),
+        needs_offset=False,
+        alphas=alphas,
+        optimality=0 * alphas,
+        deviation=np.ones(coef.shape[1]),
+    )
+    ax = plot_path(path, page_axes())
+    ax.axvline(model.alpha, color=INK, linestyle="--", linewidth=0.9)
+    ax.set_ylabel("Size of effect over classes" if len(model.coef) > 1 else "Standardised effect")
+    return ax
+
+
+@house_style()
+def _curves(model: Model) -> Axes:
+    curves, ax = model.curves, page_axes()
+    alphas, *errors = map(
+        np.array, (curves.alphas, curves.validation, curves.standard_error, curves.training)
+    )
+    error_curves(ax, alphas, errors[0], errors[1], errors[2])
+    ax.axvline(model.alpha, color=INK, linestyle="--", linewidth=0.9, label="chosen")
+    alpha_axis(ax, alphas)
+    ax.set_ylabel(wording.metric_name(curves.metric).capitalize())
+    if ax.get_ylim()[1] > (ceiling := 2 * errors[0][0]) > 0:  # wild overfits would flatten the rest
+        ax.set_ylim(0, ceiling)
+    ax.legend()
+    return ax
+
+
+def _bars(coefficients: list[Coefficient]) -> np.ndarray:
+    """Return where zero, the interval and the estimate lie across one shared axis, in per cent."""
+    marks = np.array([np.array([0, c.lower, c.upper, c.estimate]) * c.spread for c in coefficients])
+    return np.round(100 * (marks - marks.min()) / (np.ptp(marks) or 1), 1)
+
+
+@house_style()
+def _predicted_against_actual(scatter: Scatter, name: str) -> Axes:
+    ax = page_axes((6.0, 4.6))
+    across, up, rows = np.transpose(scatter.cells)
+    predicted, actual = (scatter.low + scatter.step * place for place in (across, up))
+    colours = np.tile(to_rgba(BLUE), (len(rows), 1))
+    colours[:, 3] = 0.35 + 0.65 * np.log(rows) / np.log(max(rows.max(), 4))
+    size = 22 if len(rows) < 400 else 9
+    ax.scatter(predicted, actual, size, colours, linewidths=0, rasterized=len(rows) > 1500)
+    ax.axline((actual.mean(),) * 2, slope=1, color=GREY, linewidth=1, linestyle="--")
+    ax.set(xlabel=f"Predicted {literal(name)}", ylabel=f"Actual {literal(name)}")
+    ax.locator_params(nbins=6)
+    if 1e4 <= np.abs(actual).max() < 1e9 and np.ptp(actual) > 20:
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    return ax
+
+
+@house_style()
+def _calibration(confusion: Confusion, classes: tuple[str, ...]) -> Axes:
+    ax = page_axes()
+    observed, cases = np.array(confusion.observed), np.array(confusion.cases)
+    # Wilson's 95% interval, which stays honest at 0 and 1.
+    z2 = 1.96**2 / cases
+    centre = (observed + z2 / 2) / (1 + z2)
+    reach = np.sqrt(z2 * observed * (1 - observed) + z2**2 / 4) / (1 + z2)
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
+    ax.vlines(confusion.stated, centre - reach, centre + reach, color=BLUE, alpha=0.4)
+    ax.plot(confusion.stated, observed, "o-", color=BLUE)
+    of = literal(classes[1]) if len(classes) == 2 else "a class"
+    ax.set(xlabel=f"Predicted probability of {of}", ylabel="How often it was so")
+    return ax

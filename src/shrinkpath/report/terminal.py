@@ -1,0 +1,76 @@
+"""A table model on one screen."""
+
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ..tables.cells import counted
+from ..tables.findings import Coefficient
+from ..tables.model import Model
+from ..text import number, printable
+from . import wording
+
+_TERMS_SHOWN = 10
+_WARNINGS_SHOWN = 5
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)  # a Text is never read as markup
+
+
+def screen(model: Model) -> Iterator[RenderableType]:
+    """Yield the result, the largest effects, and then what the user should know."""
+    title = f"Predicting {printable(model.target.name, 60)}"
+    yield Text.assemble((title, "bold"), f" ({wording.subject(model)})")
+    yield ""
+    yield _line(f"{wording.headline(model)} {wording.verdict(model)}", "bold")
+    yield _line(wording.error_detail(model), "dim")
+    yield ""
+    shown = wording.by_importance(model)[:_TERMS_SHOWN]
+    yield Padding(_effects(shown, len(model.coefficients)), (0, 0, 0, 2), expand=False)
+    yield ""
+    yield _line(f"{wording.effect_meaning(model)} Intervals: {model.intervals}.", "dim")
+    if any(map(_is_pulled, shown)):
+        yield _line(
+            "* Outside its interval, as the penalty that predicts best also biases effects.", "dim"
+        )
+    yield _line(wording.penalty(model), "dim")
+    for note in (*wording.left_out(model), *model.notes):
+        yield _line(note)
+    for warning in model.warnings[:_WARNINGS_SHOWN]:
+        yield Text.assemble(("Check: ", "bold yellow"), _line(warning))
+    if hidden := len(model.warnings[_WARNINGS_SHOWN:]):
+        yield _line(f"--report and --json list {counted(hidden, 'more point')} to check.")
+
+
+def _is_pulled(c: Coefficient) -> bool:
+    return not c.lower <= c.estimate <= c.upper
+
+
+def _effects(shown: list[Coefficient], total: int) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold underline")
+    count = f" ({len(shown)} of {total:,})" if len(shown) < total else ""
+    table.add_column(f"What matters most{count}", overflow="fold")
+    table.add_column("Effect ", justify="right", no_wrap=True)
+    table.add_column("95% interval", justify="right", no_wrap=True)
+    table.add_column("", no_wrap=True)
+    for c in shown:
+        versus = "" if c.versus is None else f" (vs {printable(c.versus, 16)})"
+        table.add_row(
+            Text.assemble(printable(c.term, 40), (versus, "dim")),
+            number(c.estimate) + ("*" if _is_pulled(c) else " "),
+            f"{number(c.lower)} to {number(c.upper)}",
+            Text("clear", "green") if c.is_clear else Text("unsure", "dim"),
+        )
+    return table
+
+
+def as_text(model: Model) -> str:
+    """Return the screen without colour."""
+    console = Console(width=88, color_system=None, force_jupyter=False)
+    with console.capture() as capture:
+        console.print(*screen(model), sep="\n")
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())

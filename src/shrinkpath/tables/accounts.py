@@ -1,0 +1,96 @@
+"""An account, for the user, of what was done to each column and of what deserves a look."""
+
+from collections.abc import Iterator
+
+from ..text import number
+from .cells import counted, quoted
+from .columns import Category, Column, Date, Number
+from .encoding import Encoding
+from .features import LevelFeature, NumberFeature
+from .findings import Coefficient, ErrorEstimate, Treatment
+from .meaning import IDENTIFIER
+from .plan import Plan
+from .summaries import LevelSummary, NumberSummary, Summaries
+
+
+def used_columns(plan: Plan, encoding: Encoding) -> tuple[Column, ...]:
+    """Return the predictors that vary, which are all that a prediction needs."""
+    used = {feature.key[0] for feature in encoding.features}
+    return tuple(column for column in plan.columns if column.name in used)
+
+
+def treatments(plan: Plan, encoding: Encoding, summaries: Summaries) -> Iterator[Treatment]:
+    """Say what was done to each column of the table, in its order."""
+    columns = {column.name: column for column in used_columns(plan, encoding)}
+    features = {feature.key: feature for feature in encoding.features}
+    for name in plan.names:
+        column = columns.get(name)
+        if name in plan.roles:
+            yield Treatment(name, "role", plan.roles[name])
+        elif column is None:
+            reason = plan.left_out.get(name, "the same in every row")
+            yield Treatment(
+                name, "left out", reason + " (--keep uses one)" * (reason == IDENTIFIER)
+            )
+        elif isinstance(column, Date):
+            cycles = [cycle for cycle in column.cycles if (name, cycle) in features]
+            detail = "a trend" + "".join(f", the {cycle}" for cycle in cycles)
+            yield Treatment(name, "date", detail + _missing(summaries[name, "year"], ""))
+        elif isinstance(feature := features[name, ""], NumberFeature):
+            assert isinstance(column, Number)
+            unit = {"": "", "%": " (5% is read as 0.05)"}.get(column.unit, f", in {column.unit}")
+            detail = f"{number(feature.low)} to {number(feature.high)}{unit}"
+            mean = f" ({number(feature.mean)})"
+            yield Treatment(name, "number", detail + _missing(summaries[name, ""], mean))
+        else:
+            boolean = isinstance(column, Category) and column.boolean
+            detail = _levels(feature, summaries[name, ""])
+            yield Treatment(name, "yes/no" if boolean else "category", detail)
+
+
+def _missing(summary: NumberSummary | LevelSummary, mean: str) -> str:
+    if isinstance(summary, NumberSummary) and summary.missing:
+        return f"; {summary.missing:,} missing, filled with the mean{mean} and marked"
+    return ""
+
+
+def _levels(feature: LevelFeature, summary: NumberSummary | LevelSummary) -> str:
+    assert isinstance(summary, LevelSummary)
+    count = len(summary.levels) - ("" in summary.levels)
+    detail = f"{counted(count, 'level')}, compared with {quoted(feature.labels[:1])}"
+    if (rare := len(feature.groups[-1])) > 1:
+        detail += f"; {rare:,} rare ones share an effect"
+    if "" in summary.levels:
+        detail += f"; {summary.levels[''][1]:,} missing, taken as a further level"
+    return detail
+
+
+def row_notes(target: str, no_target: int, no_weight: int) -> Iterator[str]:
+    """Say which rows were left out."""
+    if no_target:
+        yield f"Left out {counted(no_target)} with no {quoted([target])}."
+    if no_weight:
+        yield f"Left out {counted(no_weight)} of weight 0."
+
+
+def leak_warnings(
+    copies: dict[str, float], error: ErrorEstimate, coefficients: tuple[Coefficient, ...]
+) -> Iterator[str]:
+    """Point out columns that give the target away, alone or together."""
+    advice = "If that isn't known at the time of predicting, use --ignore."
+    if error.value < 0.01 * error.baseline:
+        sizes: dict[str, float] = {}
+        for c in coefficients:
+            sizes[c.column] = max(sizes.get(c.column, 0), abs(c.estimate) * c.spread)
+        largest = max(sizes.values())
+        names = [name for name, size in sizes.items() if size > 0.05 * largest]
+        if len(names) > 1:
+            yield f"The target follows almost exactly from {quoted(names, 6)}. {advice}"
+            copies = {name: share for name, share in copies.items() if name not in names}
+    if copies:
+        names = sorted(copies, key=lambda name: -copies[name])
+        subject = "Column {} nearly is" if len(names) == 1 else "Columns {} each nearly are"
+        yield (
+            f"{subject.format(quoted(names, 6))} the target, alone explaining "
+            f"{'' if len(names) == 1 else 'up to '}{copies[names[0]]:.0%} of it. {advice}"
+        )

@@ -1,0 +1,43 @@
+"""Refusing, before any work is done, a design that can't fit in memory."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ..threads import thread_count
+from .cells import counted, quoted
+from .encoding import Encoding
+from .procedure import FOLDS, L1_RATIOS
+from .target import Target
+
+_PATH_BYTES = 8 * 100 * len(L1_RATIOS) * (FOLDS + 1)  # for each coefficient, in one tuning
+
+
+def memory_limit() -> int:
+    """Return the bytes that a fit may plan to use: 80% of the machine's, or of its container's."""
+    memory = 16 * 2**30
+    with suppress(AttributeError):  # Windows has no sysconf
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(0.8 * memory)
+
+
+def require_room(encoding: Encoding, rows: int, target: Target) -> None:
+    """Raise if the design, with its copies for the folds that run at once, is past the limit."""
+    scores = len(target.classes) if target.loss == "softmax" else 1
+    one_fit = 2 * encoding.size(rows)[0] + _PATH_BYTES * encoding.width * scores
+    needed, limit = one_fit * (1 + min(thread_count(), FOLDS)), memory_limit()
+    if needed <= limit:
+        return
+    remedy = "Use fewer rows or columns."
+    if encoding.degree > 1:
+        remedy = "Lower --degree, or --ignore some columns."
+    elif encoding.categories:
+        widest = max(encoding.categories, key=lambda feature: len(feature.groups))
+        if 2 * len(widest.groups) > encoding.width:
+            remedy = f"Most terms are levels of {quoted([widest.name])}; --ignore it."
+    raise ValueError(
+        f"The design has {counted(rows)} and {counted(encoding.width, 'term')}, which need about "
+        f"{needed // 10**9:,} GB of memory, and the limit here is {limit / 1e9:,.1f} GB. {remedy}"
+    )
