@@ -147,17 +147,20 @@ class DenseDesign(Design):
         work = self.n * self.p**2 / 2
         # Each task fills a p × p matrix, which is only worth its memory for many rows.
         tasks = min(2 * (1 + int(work / 1e9)), max(2, self.n // (4 * self.p))) if work > 4e6 else 1
-        total, *others = parallel_map(
-            lambda run: dense.scatter(
-                *self._layout, self.rows[run], self.weights[run], response[run], origin
-            ),
-            even_slices(self.n, min(tasks, 256)),
-        )
+
+        def scatter(run: slice) -> ndarray:
+            block, total = np.empty((256, self.p + 2)), np.zeros((self.p + 2, self.p + 2))
+            rows = self.rows[run], self.weights[run], response[run]
+            dense.scatter(*self._layout, *rows, origin, block, total)
+            return total
+
+        total, *others = parallel_map(scatter, even_slices(self.n, min(tasks, 256)))
         for other in others:
             with np.errstate(invalid="ignore", over="ignore"):
                 total += other
-        excess = total[:-1, -1].copy()
-        return Moments(self.total_weight, origin, excess, dense.covariance(total, excess))
+        excess, covariance = total[:-1, -1].copy(), np.empty((self.p + 1, self.p + 1))
+        dense.covariance(total, excess, covariance)
+        return Moments(self.total_weight, origin, excess, covariance)
 
     def _columns(self, rows: ndarray, columns: ndarray, scaling: Scaling) -> DenseColumns:
         values = np.empty((len(columns), len(rows)))

@@ -9,20 +9,21 @@ import numpy as np
 from numpy import ndarray, uintp
 
 from . import cholesky
-from .compile import kernel
+from .compile import in_place, inlined, step
 from .optimality import pull
 
 STUCK = -1
 _WORK_PER_CALL = 1e9  # multiplications before Python gets a look at Ctrl-C
 _ROUNDING = 1e-15  # of the terms that are summed in a gradient
 
-# Rows of `state`, which lasts from call to call.
+STATE_ROWS = 13
+# The leading rows of `state` last from call to call; the rest are scratch space.
 COEF, PRODUCT, SIGN, RIDGE = range(4)  # c, Gc, ±1 where active and 0 elsewhere, the factor's ridge
 # Entries of `progress`.
 SIZE, FACTOR_ALPHA, ROUNDS = range(3)
 
 
-@kernel
+@in_place
 def follow(
     gram: ndarray,
     linear: ndarray,
@@ -31,6 +32,7 @@ def follow(
     l2: ndarray,
     lower: ndarray,
     upper: ndarray,
+    ridged: bool | None,
     slack: ndarray,
     state: ndarray,
     progress: ndarray,
@@ -41,46 +43,52 @@ def follow(
 ) -> int:
     """Solve at each alpha in turn, to within `slack` of the conditions; return how many are done.
 
-    `linear` holds q: one row for all alphas, or one for each.
+    `linear` holds q: one row for all alphas, or one for each. `ridged` is None where l2 is all 0,
+    which spares the lasso the compiling of what it never runs.
     """
     width = l1.size
     coef, product, sign, ridge = state[COEF], state[PRODUCT], state[SIGN], state[RIDGE]
-    scratch = np.empty((10, width))
-    urge, force, step, excess, spread = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    has_ridge = False
+    scratch = state[4:]
+    urge, force, move, spread = scratch[5], scratch[6], scratch[7], scratch[8]
     for j in range(width):
-        has_ridge |= l2[j] > 0
         spread[j] = np.sqrt(gram[j, j])
-    size, work = int(progress[SIZE]), 0.0
+    size, work, steady = int(progress[SIZE]), 0.0, False
     for t in range(alphas.size):
         alpha, q = alphas[t], linear[min(t, linear.shape[0] - 1)]
-        # A factor with a slightly different ridge still preconditions; a small one is cheaper anew.
-        drift = abs(alpha - progress[FACTOR_ALPHA]) > (0.3 * alpha if size > 60 else 0.0)
-        if progress[FACTOR_ALPHA] < 0 or (has_ridge and drift):
-            progress[FACTOR_ALPHA] = alpha
-            for j in range(width):
-                ridge[j] = alpha * l2[j]
-            cholesky.rebuild(factor, order, size, gram, ridge)
-            work += size**3 / 6
-        stale = has_ridge and alpha != progress[FACTOR_ALPHA]
-        # Along a path gradients are piecewise linear in alpha, which foretells who enters.
+        if ridged is not None:  # noqa: SIM102 (Numba prunes only a bare test)
+            # A factor with nearly this ridge still preconditions; a small one is cheaper anew.
+            if abs(alpha - progress[FACTOR_ALPHA]) > (0.3 * alpha if size > 60 else 0.0):
+                progress[FACTOR_ALPHA] = alpha
+                for j in range(width):
+                    ridge[j] = alpha * l2[j]
+                cholesky.rebuild(factor, order, size, gram, ridge)
+                work += size * size * size / 6
+        # A path is piecewise linear in alpha. That foretells who enters, and where the active set
+        # has held steady it gives the lasso's next fit outright.
         ahead = 0.0
         if linear.shape[0] == 1 and t > 1 and alphas[t - 2] > alphas[t - 1]:
             ahead = (alphas[t - 1] - alpha) / (alphas[t - 2] - alphas[t - 1])
-        opening = True
+        if steady and 0 < ahead < 2 and ridged is None and t % 32:
+            for j in range(width):
+                move[j] = coef[j] + ahead * (coef[j] - coefs[t - 2, j])
+                steady &= (move[j] * sign[j] >= 0) & (move[j] >= lower[j]) & (move[j] <= upper[j])
+            for j in range(width * steady):
+                coef[j] = move[j]
+                product[j] -= ahead * (gradients[t - 1, j] - gradients[t - 2, j])
+        opening = steady = True
         while True:
-            noise = 0.0
+            noise, unsettled, waiting = 0.0, 0, 0
             for j in range(width):
                 noise += _ROUNDING * abs(coef[j]) * spread[j]
-            unsettled, waiting = 0, 0
             for j in range(width):
                 urge[j] = pull(
                     coef[j], q[j] - product[j], alpha * l1[j], alpha * l2[j], lower[j], upper[j]
                 )
+            for j in range(width):
                 violated = abs(urge[j]) > slack[j] + noise * spread[j]
                 unsettled += violated & (sign[j] != 0)
                 waiting += violated & (sign[j] == 0)
-                urge[j] = urge[j] if violated & (sign[j] == 0) else 0.0
+                urge[j] *= violated & (sign[j] == 0)
             if unsettled + waiting == 0:
                 break
             progress[ROUNDS] += 1
@@ -88,42 +96,41 @@ def follow(
                 return STUCK
             if work > _WORK_PER_CALL:
                 return t
-            if waiting and opening and unsettled:
-                for j in range(width):
-                    if urge[j] != 0:
-                        change = gradients[t - 1, j] - gradients[t - 2, j] if ahead else 0.0
-                        guess = q[j] - product[j] + ahead * change
-                        if ahead == 0 or abs(guess) <= alpha * l1[j]:
-                            urge[j] = 0.0
-                            waiting -= 1
-            opening = False
+            # Until the active ones have moved, only the foreseen may enter.
+            for j in range(width if opening and unsettled and waiting else 0):
+                guess = (
+                    gradients[t - 1, j] * (1 + ahead) - gradients[t - 2, j] * ahead
+                    if ahead
+                    else 0.0
+                )
+                if urge[j] != 0 and abs(guess) <= alpha * l1[j]:
+                    urge[j], waiting = 0.0, waiting - 1
             if waiting:
-                size = _admit(gram, ridge, factor, order, size, urge, spread, coef, sign)
+                count = _queue(order, size, urge, spread)
+                grown, steady = cholesky.extend(factor, order, size, count, gram, ridge), False
+                for j in order[size:grown]:
+                    sign[j] = 1.0 if (coef[j] if coef[j] != 0 else urge[j]) > 0 else -1.0
+                size = grown
             for a in range(size):
                 j = order[a]
                 force[a] = q[j] - product[j] - alpha * (l1[j] * sign[j] + l2[j] * coef[j])
-            while size:
-                if stale:
-                    target = 0.0
-                    for a in range(size):
-                        j = order[a]
-                        excess[a] = ridge[j] - alpha * l2[j]
-                        target = max(target, abs(force[a]) / slack[j])
-                    # While coordinates are still entering, a rough step does as well.
-                    target = max(0.5, 0.01 * target if waiting else 0.0)
-                    _refine(factor, order, size, excess, force, slack, target, step, scratch[5:])
+            before, opening = size + 1, False
+            while 0 < size < before:
+                change = progress[FACTOR_ALPHA] - alpha
+                if ridged is not None and change:
+                    _refine(
+                        factor, order, size, change, l2, force, slack, waiting > 0, move, scratch
+                    )
                 else:
                     for a in range(size):
-                        step[a] = force[a]
-                    cholesky.solve(factor, size, step)
-                work += size * size
-                before = size
+                        move[a] = force[a]
+                    cholesky.solve(factor, size, move)
+                before, work = size, work + size * size
                 size = _advance(
-                    factor, order, size, step, force, coef, sign, alpha, l1, lower, upper
+                    factor, order, size, move, force, coef, sign, alpha, l1, lower, upper
                 )
-                if size == before:
-                    break
-            multiply(gram, coef, product)
+                steady &= size == before
+            _multiply(gram, coef, product)
             work += size * width * (1 + min(waiting, size) / 2)
             progress[SIZE] = size
         progress[ROUNDS] = 0
@@ -132,8 +139,15 @@ def follow(
     return alphas.size
 
 
-@kernel
-def multiply(gram: ndarray, coef: ndarray, product: ndarray) -> None:
+@in_place
+def warm_up(gram: ndarray, state: ndarray, factor: ndarray, order: ndarray, size: int) -> None:
+    """Make the product and the factor for coefficients that don't start at 0."""
+    _multiply(gram, state[COEF], state[PRODUCT])
+    cholesky.rebuild(factor, order, size, gram, state[RIDGE])
+
+
+@step
+def _multiply(gram: ndarray, coef: ndarray, product: ndarray) -> None:
     """product = gram @ coef, reading only the rows of non-zero coefficients, four at a time."""
     for i in range(coef.size):
         product[i] = 0.0
@@ -154,20 +168,10 @@ def multiply(gram: ndarray, coef: ndarray, product: ndarray) -> None:
         a, b = b, c
 
 
-@kernel
-def _admit(
-    gram: ndarray,
-    ridge: ndarray,
-    factor: ndarray,
-    order: ndarray,
-    size: int,
-    urge: ndarray,
-    spread: ndarray,
-    coef: ndarray,
-    sign: ndarray,
-) -> int:
-    """Activate the worst violators, worst first. The limit keeps a cold start from overshooting."""
-    limit, count = 8 + size // 4, 0
+@step
+def _queue(order: ndarray, size: int, urge: ndarray, spread: ndarray) -> int:
+    """Line up the worst violators after the active ones. The limit tames a cold start."""
+    limit, count = 8 + size // 4, np.intp(0)
     for j in range(urge.size):
         if urge[j] == 0:
             continue
@@ -177,19 +181,15 @@ def _admit(
             a -= 1
         order[a] = j
         count = min(count + 1, limit)
-    grown = cholesky.extend(factor, order, size, count, gram, ridge)
-    for a in range(size, grown):
-        j = order[a]
-        sign[j] = 1.0 if (coef[j] if coef[j] != 0 else urge[j]) > 0 else -1.0
-    return grown
+    return count
 
 
-@kernel
+@step
 def _advance(
     factor: ndarray,
     order: ndarray,
     size: int,
-    step: ndarray,
+    move: ndarray,
     force: ndarray,
     coef: ndarray,
     sign: ndarray,
@@ -198,50 +198,59 @@ def _advance(
     lower: ndarray,
     upper: ndarray,
 ) -> int:
-    """Move along `step` to its end or its first obstacle, and drop those that reach one."""
+    """Move along `move` to its end or its first obstacle, and drop those that reach one."""
     length = 1.0
-    for moving in range(2):  # first measure, then move
-        for a in range(size - 1, -1, -1):
-            j = order[a]
-            wall = upper[j] if step[a] > 0 else lower[j]
-            if alpha * l1[j] > 0 and step[a] * sign[j] < 0 and wall * sign[j] < 0:
-                wall = 0.0
-            reaches = step[a] != 0 and abs(wall - coef[j]) <= abs(step[a]) * length * (1 + 1e-14)
-            if not moving:
-                if reaches:
-                    length = min(length, (wall - coef[j]) / step[a])
-            elif reaches:
-                coef[j], sign[j] = wall, 0.0
-                cholesky.remove(factor, order, size, a)
-                size -= 1
-                for b in range(a, size):
-                    force[b] = force[b + 1]
-            else:
-                coef[j] += length * step[a]
-                force[a] *= 1 - length
+    for a in range(size):
+        j = order[a]
+        room = _wall(move[a], sign[j], alpha * l1[j], lower[j], upper[j]) - coef[j]
+        if abs(room) < abs(move[a]) * length:
+            length = room / move[a]
+    for a in range(size - 1, -1, -1):
+        j = order[a]
+        wall = _wall(move[a], sign[j], alpha * l1[j], lower[j], upper[j])
+        if move[a] != 0 and abs(wall - coef[j]) <= abs(move[a]) * length * (1 + 1e-14):
+            coef[j], sign[j] = wall, 0.0
+            cholesky.remove(factor, order, size, a)
+            size -= 1
+            for b in range(a, size):
+                force[b] = force[b + 1]
+        else:
+            coef[j] += length * move[a]
+            force[a] *= 1 - length
     return size
 
 
-@kernel
+@inlined
+def _wall(move: float, sign: float, l1: float, lower: float, upper: float) -> float:
+    """The first kink or bound in the direction of `move`."""
+    bound = upper if move > 0 else lower
+    return 0.0 if (l1 > 0) & (move * sign < 0) & (bound * sign < 0) else bound
+
+
+@step
 def _refine(
     factor: ndarray,
     order: ndarray,
     size: int,
-    excess: ndarray,
+    change: float,
+    l2: ndarray,
     force: ndarray,
     slack: ndarray,
-    target: float,
-    step: ndarray,
+    rough: bool,
+    move: ndarray,
     scratch: ndarray,
 ) -> None:
-    """Solve (M - diag(excess)) step = force by conjugate gradients, preconditioned by M = U'U.
+    """Solve (M - change diag(l2)) move = force by conjugate gradients, preconditioned by M = U'U.
 
-    M times each direction follows from the recurrence, so an iteration is just one solve.
+    M times each direction follows from the recurrence, so an iteration is just one solve. While
+    coordinates are still entering, a `rough` answer does as well.
     """
     residual, solved, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
-    end, previous = uintp(size), np.inf
+    excess, end, previous, target = scratch[4], uintp(size), np.inf, 0.5
     for a in range(end):
-        residual[a], step[a], direction[a], image[a] = force[a], 0.0, 0.0, 0.0
+        residual[a], move[a], direction[a], image[a] = force[a], 0.0, 0.0, 0.0
+        excess[a] = change * l2[order[a]]
+        target = max(target, 0.01 * rough * abs(force[a]) / slack[order[a]])
     for _ in range(30):
         for a in range(end):
             solved[a] = residual[a]
@@ -256,7 +265,7 @@ def _refine(
         if not curvature > 0:
             return
         for a in range(end):
-            step[a] += energy / curvature * direction[a]
+            move[a] += energy / curvature * direction[a]
             residual[a] -= energy / curvature * (image[a] - excess[a] * direction[a])
             settled &= abs(residual[a]) <= target * slack[order[a]]
         if settled:

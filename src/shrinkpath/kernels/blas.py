@@ -3,15 +3,16 @@
 Fortran reads such an array as its transpose, so our upper triangle is its lower one.
 """
 
+from typing import Any
+
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
-from numba.extending import get_cython_function_address
+from numba.core.cgutils import alloca_once_value
+from numba.extending import get_cython_function_address, intrinsic
 from numpy import ndarray
 
-from .compile import kernel
-
-_LOWER, _RIGHT, _PLAIN, _TRANSPOSED = b"LRNT"
+from .compile import step
 
 
 def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
@@ -23,41 +24,45 @@ def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
 
 _dpotrf = _routine("lapack", "dpotrf", 5)
 _dsyrk = _routine("blas", "dsyrk", 10)
-_dtrsm = _routine("blas", "dtrsm", 11)
 
-# Fortran takes every argument by address, so letters and sizes go in constant or scratch arrays.
-_LETTERS = np.array([_LOWER, _RIGHT, _PLAIN, _TRANSPOSED], dtype=np.uint8)
-_ONE = np.ones(1)
+_LOWER, _PLAIN = np.uint8(ord("L")), np.uint8(ord("N"))
 
 
-@kernel
+@intrinsic
+def _address(typing: Any, value: Any) -> Any:
+    """The address of a copy on the stack: Fortran takes every argument by address."""
+
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        slot = alloca_once_value(builder, given[0])
+        return builder.ptrtoint(slot, context.get_value_type(types.uintp))
+
+    return types.uintp(value), build
+
+
+@intrinsic
+def _integer_at(typing: Any, address: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        return builder.load(
+            builder.inttoptr(given[0], context.get_value_type(types.int32).as_pointer())
+        )
+
+    return types.int32(address), build
+
+
+@step
 def factorise(matrix: ndarray, size: int) -> bool:
     """Overwrite the upper triangle with U, where U'U = matrix. False if not positive definite."""
-    sizes = np.empty(3, np.int32)
-    sizes[0], sizes[1] = size, matrix.shape[1]
-    at = sizes.ctypes.data
-    _dpotrf(_LETTERS.ctypes.data, at, matrix.ctypes.data, at + 4, at + 8)
-    return sizes[2] == 0
+    order, stride = _address(np.int32(size)), _address(np.int32(matrix.shape[1]))
+    status = _address(np.int32(0))
+    _dpotrf(_address(_LOWER), order, matrix.ctypes.data, stride, status)
+    return _integer_at(status) == 0
 
 
-@kernel
-def solve_columns(upper: ndarray, size: int, count: int) -> int:
-    """Overwrite B, the `count` columns right of the triangle U, with the solution of U'X = B."""
-    sizes = np.empty(3, np.int32)
-    sizes[0], sizes[1], sizes[2] = count, size, upper.shape[1]
-    at, letter, start = sizes.ctypes.data, _LETTERS.ctypes.data, upper.ctypes.data
-    one, beside = _ONE.ctypes.data, start + 8 * size
-    _dtrsm(
-        letter + 1, letter, letter + 3, letter + 2, at, at + 4, one, start, at + 8, beside, at + 8
-    )
-    return sizes[0]  # reading it keeps the array alive through the call
-
-
-@kernel
-def add_scatter(rows: ndarray, count: int, total: ndarray) -> int:
+@step
+def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
     """Add R'R to the upper triangle of `total`, where R is the first `count` of `rows`."""
-    sizes = np.empty(2, np.int32)
-    sizes[0], sizes[1] = rows.shape[1], count
-    at, letter, one = sizes.ctypes.data, _LETTERS.ctypes.data, _ONE.ctypes.data
-    _dsyrk(letter, letter + 2, at, at + 4, one, rows.ctypes.data, at, one, total.ctypes.data, at)
-    return sizes[0]  # reading it keeps the array alive through the call
+    width, depth, one = _address(np.int32(rows.shape[1])), _address(np.int32(count)), _address(1.0)
+    triangle, form = _address(_LOWER), _address(_PLAIN)
+    _dsyrk(
+        triangle, form, width, depth, one, rows.ctypes.data, width, one, total.ctypes.data, width
+    )

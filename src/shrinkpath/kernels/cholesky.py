@@ -7,31 +7,46 @@ Unsigned indices spare Numba its test for negative ones, which would prevent SIM
 import numpy as np
 from numpy import ndarray, uintp
 
-from .blas import factorise, solve_columns
-from .compile import kernel
+from .blas import factorise
+from .compile import step
 
 # A squared pivot below this share of its diagonal entry marks a column that depends on the others.
 _DEPENDENT = 1e-13
 
 
-@kernel
+@step
 def solve(upper: ndarray, size: int, x: ndarray) -> None:
     """Overwrite x with the solution of U'U z = x."""
-    end = uintp(size)
-    for i in range(end):
-        value = x[i] * (1 / upper[i, i])  # the division doesn't wait for the row before
-        x[i] = value
-        for j in range(uintp(i + 1), end):
-            x[j] -= value * upper[i, j]
-    for back in range(size):
-        row = uintp(size - 1 - back)
-        total = 0.0
-        for j in range(uintp(row + 1), end):
-            total += upper[row, j] * x[j]
-        x[row] = (x[row] - total) * (1 / upper[row, row])
+    for first in range(0, size, 4):
+        _eliminate(upper, size, first, x)
+    for last in range(size - 1, -1, -2):  # two rows share each read of x
+        b, a = uintp(last), uintp(last - (last > 0))
+        xa, xb = x[a], x[b]
+        for j in range(uintp(last + 1), uintp(size)):
+            xa, xb = xa - upper[a, j] * x[j], xb - upper[b, j] * x[j]
+        xb /= upper[b, b]
+        x[a], x[b] = (xa - upper[a, b] * xb) / upper[a, a], xb
 
 
-@kernel
+@step
+def _eliminate(upper: ndarray, size: int, first: int, x: ndarray) -> None:
+    """Take the solve of U'z = x through four more rows, or through the last few."""
+    if first + 4 > size:
+        for row in range(first, size):
+            for above in range(first, row):
+                x[row] -= upper[above, row] * x[above]
+            x[row] /= upper[row, row]
+        return
+    a, b, c, d = uintp(first), uintp(first + 1), uintp(first + 2), uintp(first + 3)
+    x[a] = xa = x[a] / upper[a, a]
+    x[b] = xb = (x[b] - upper[a, b] * xa) / upper[b, b]
+    x[c] = xc = (x[c] - upper[a, c] * xa - upper[b, c] * xb) / upper[c, c]
+    x[d] = xd = (x[d] - upper[a, d] * xa - upper[b, d] * xb - upper[c, d] * xc) / upper[d, d]
+    for j in range(uintp(first + 4), uintp(size)):
+        x[j] -= upper[a, j] * xa + upper[b, j] * xb + upper[c, j] * xc + upper[d, j] * xd
+
+
+@step
 def rebuild(upper: ndarray, order: ndarray, size: int, gram: ndarray, ridge: ndarray) -> None:
     """Factor the block afresh. A singular one gets the least lift of its diagonal that works."""
     lift = 0.0
@@ -43,13 +58,13 @@ def rebuild(upper: ndarray, order: ndarray, size: int, gram: ndarray, ridge: nda
             upper[a, a] = upper[a, a] * (1 + lift) + ridge[order[a]]
         sound = factorise(upper, size)
         for a in range(size):
-            sound &= upper[a, a] ** 2 >= _DEPENDENT / 2 * gram[order[a], order[a]]
+            sound &= upper[a, a] * upper[a, a] >= _DEPENDENT / 2 * gram[order[a], order[a]]
         if sound:
             return
         lift = max(10 * lift, _DEPENDENT)
 
 
-@kernel
+@step
 def extend(
     upper: ndarray, order: ndarray, size: int, count: int, gram: ndarray, ridge: ndarray
 ) -> int:
@@ -58,17 +73,14 @@ def extend(
     A dependent column is passed over, unless it comes first. It then enters alone, with a tiny
     pivot, so that the Newton step runs along the flat direction as far as the first obstacle.
     """
-    first, end = size, size + count
-    for a in range(first, end):
-        row = gram[order[a]]
+    first, columns = size, upper[size:]  # the unused rows hold the new columns meanwhile
+    for a in range(count):
+        row = gram[order[first + a]]
         for i in range(first):
-            upper[i, a] = row[order[i]]
-    if first:
-        solve_columns(upper, first, count)
-    columns = np.empty((count, end))
-    for i in range(first):
+            columns[a, i] = row[uintp(order[i])]
+    for top in range(0, first, 4):  # one read of U serves all the new columns
         for a in range(count):
-            columns[a, i] = upper[i, first + a]
+            _eliminate(upper, first, top, columns[a])
     taken = 0
     for a in range(count):
         j = order[first + a]
@@ -86,16 +98,17 @@ def extend(
         if dependent and taken:
             continue
         column[size] = np.sqrt(max(column[size], least))
-        for i in range(size + 1):
-            upper[i, size] = column[i]
         size += 1
         taken += 1
         if dependent:
             break
+    for i in range(size):
+        for a in range(max(i - first + 1, 0), taken):
+            upper[i, first + a] = columns[a, i]
     return size
 
 
-@kernel
+@step
 def remove(upper: ndarray, order: ndarray, size: int, position: int) -> None:
     """Drop one column, and restore the triangle by Givens rotations."""
     last, one = uintp(size - 1), uintp(1)
@@ -106,7 +119,7 @@ def remove(upper: ndarray, order: ndarray, size: int, position: int) -> None:
     for i in range(position, size - 1):
         order[i] = order[i + 1]
         above, below = upper[i], upper[i + 1]
-        length = np.sqrt(above[i] ** 2 + below[i + 1] ** 2)
+        length = np.sqrt(above[i] * above[i] + below[i + 1] * below[i + 1])
         cosine, sine = above[i] / length, below[i + 1] / length
         for j in range(uintp(i), last):
             top, bottom = above[j], below[j + one]

@@ -22,15 +22,25 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:12]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, and keep the result on disk where there is somewhere to write."""
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return njit(cache=True, **OPTIONS)(function)
+        return njit(cache=True, **OPTIONS, **options)(function)
     except RuntimeError:
-        return njit(**OPTIONS)(function)
+        return njit(**OPTIONS, **options)(function)
+
+
+def in_place(function: Callable[..., Any]) -> Any:
+    """A kernel that makes and returns no arrays. Counting no references, it compiles far quicker."""
+    return kernel(function, _nrt=False)
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """The same for a function that only kernels call. It is cached as part of them."""
+    return njit(no_cpython_wrapper=True, _nrt=False, **OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a small step that only other kernels call."""
+    """The same for a few lines in an inner loop."""
     return njit(no_cpython_wrapper=True, **INLINED)(function)

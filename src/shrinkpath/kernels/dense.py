@@ -7,10 +7,10 @@ import numpy as np
 from numpy import ndarray, uintp
 
 from .blas import add_scatter
-from .compile import kernel
+from .compile import in_place
 
 
-@kernel
+@in_place
 def gather(
     values: ndarray,
     flipped: bool,
@@ -43,7 +43,7 @@ def gather(
                     out[a, b] = (values[uintp(rows[b]), j] - shift) * stretch
 
 
-@kernel
+@in_place
 def column_sums(
     values: ndarray,
     flipped: bool,
@@ -75,7 +75,7 @@ def column_sums(
                 squares[k] += weight * value * value
 
 
-@kernel
+@in_place
 def row_sums(
     values: ndarray, flipped: bool, rows: ndarray, center: ndarray, coef: ndarray, out: ndarray
 ) -> None:
@@ -92,16 +92,24 @@ def row_sums(
         out[b] += total
 
 
-@kernel
+@in_place
 def scatter(
-    values: ndarray, flipped: bool, rows: ndarray, weights: ndarray, y: ndarray, origin: ndarray
-) -> ndarray:
-    """The upper triangle of Σ w v v', where v is a row of [X, y] - origin, followed by a 1."""
+    values: ndarray,
+    flipped: bool,
+    rows: ndarray,
+    weights: ndarray,
+    y: ndarray,
+    origin: ndarray,
+    block: ndarray,
+    total: ndarray,
+) -> None:
+    """Add Σ w v v' to the upper triangle of `total`, where v is a row of [X, y] - origin, then 1.
+
+    Rows pass through `block`, which is small enough to stay in cache for BLAS.
+    """
     p = origin.size - 1
-    total = np.zeros((p + 2, p + 2))
-    block = np.empty((min(rows.size, 256), p + 2))  # stays in cache for BLAS
-    for first in range(0, rows.size, 256):
-        count = min(256, rows.size - first)
+    for first in range(0, rows.size, len(block)):
+        count = min(len(block), rows.size - first)
         for b in range(count):
             root = np.sqrt(weights[first + b])
             block[b, p], block[b, p + 1] = (y[first + b] - origin[p]) * root, root
@@ -117,22 +125,19 @@ def scatter(
                 for j in range(p):
                     block[b, j] = (values[i, j] - origin[j]) * root
         add_scatter(block, count, total)
-    return total
 
 
-@kernel
-def covariance(total: ndarray, mean: ndarray) -> ndarray:
-    """The whole matrix total - mean mean', from the upper triangle of `total`."""
+@in_place
+def covariance(total: ndarray, mean: ndarray, out: ndarray) -> None:
+    """Fill `out` with total - mean mean', from the upper triangle of `total`."""
     size = mean.size
-    out = np.empty((size, size))
     for first in range(0, size, 32):
         for j in range(first, size):
             for i in range(first, min(first + 32, j + 1)):
                 out[i, j] = out[j, i] = total[i, j] - mean[i] * mean[j]
-    return out
 
 
-@kernel
+@in_place
 def patch_gram(
     old: ndarray, source: ndarray, kept: ndarray, cross: ndarray, new: ndarray, out: ndarray
 ) -> None:

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy import ndarray, uintp
 
-from .compile import kernel
+from .compile import in_place
 from .lanes import add_pairs, lane, zeros
 
 # Each vector is scaled to this length. Then no entry overflows 16 bits, nor any dot product 32.
 LENGTH = 32700.0
 
 
-@kernel
+@in_place
 def quantise(vectors: ndarray, out: ndarray, steps: ndarray) -> None:
     """Round each row to integers, such that out[j] steps[j] is nearly vectors[j]."""
     for j in range(vectors.shape[0]):
@@ -23,7 +23,7 @@ def quantise(vectors: ndarray, out: ndarray, steps: ndarray) -> None:
             out[j, i] = np.int32(np.rint(vectors[j, i] * stretch))
 
 
-@kernel
+@in_place
 def add_dots(
     columns: ndarray,
     column_steps: ndarray,

@@ -18,18 +18,21 @@ class GramQuadratic:
     def __init__(self, gram: ndarray, terms: Terms, slack: ndarray, start: ndarray) -> None:
         width = len(start)
         self.gram, self.terms, self.slack = gram, terms, slack
-        self.state = np.zeros((4, width))
+        self.state = np.zeros((active_set.STATE_ROWS, width))
         self.order, self.factor = np.empty(width, np.intp), np.empty((width, width))
         coef = self.state[active_set.COEF]
         np.minimum(np.maximum(start, terms.lower), terms.upper, out=coef)
-        size = 0
+        size, self.ridged = 0, True if terms.l2.any() else None
         if coef.any():
             active = np.flatnonzero((coef != 0) & (coef > terms.lower) & (coef < terms.upper))
             # Small coefficients are the likeliest to leave, which costs least from the end.
             active, size = active[np.argsort(-np.abs(coef[active]))], len(active)
             self.order[:size] = active
             self.state[active_set.SIGN, active] = np.sign(coef[active])
-            active_set.multiply(gram, coef, self.state[active_set.PRODUCT])
+            # With a ridge the factor depends on alpha, and waits for the first.
+            active_set.warm_up(
+                gram, self.state, self.factor, self.order, 0 if self.ridged else size
+            )
         self.progress = np.array([size, -1.0, 0.0])
 
     def path(self, linear: ndarray, alphas: ndarray) -> tuple[ndarray, ndarray]:
@@ -43,6 +46,7 @@ class GramQuadratic:
                 linear if len(linear) == 1 else linear[done:],
                 alphas[done:],
                 *self.terms,
+                self.ridged,
                 self.slack,
                 self.state,
                 self.progress,
