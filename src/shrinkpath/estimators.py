@@ -13,7 +13,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .inputs import as_weights
-from .losses import Classifier, Hinge, Logistic, Loss, Poisson, Softmax, as_loss
+from .losses import (
+    Classifier,
+    Hinge,
+    Logistic,
+    Loss,
+    PiecewiseLinear,
+    Poisson,
+    Softmax,
+    Squared,
+    as_loss,
+)
 from .path import fit_path
 from .results import Fit
 from .validation import cv_path
@@ -70,9 +80,15 @@ class _PathEstimator(BaseEstimator):
             level = {"budgets": [self.budgets]} if self.alpha is None else {"alphas": [self.alpha]}
             self.cv_, self.model_ = None, fit_path(X, y, **level, **options)[0]
         else:
-            options |= {name: getattr(self, name) for name in _CV_OPTIONS}
-            self.cv_ = cv_path(X, y, groups=groups, **options)
-            self.model_ = getattr(self.cv_, self.select)
+            search = {name: getattr(self, name) for name in _CV_OPTIONS}
+            self.cv_ = cv_path(X, y, groups=groups, **search, **options)
+            self.model_ = chosen = getattr(self.cv_, self.select)
+            if self.budgets is None and not isinstance(chosen.loss, Squared | PiecewiseLinear):
+                # Newton's method stops at `tol` along a path, but polishes a lone alpha. The refit
+                # makes weights equal repeated rows to the digits that scikit-learn asks for.
+                options |= {"loss": chosen.loss}
+                options |= {"l1_ratio": chosen.l1_ratio} if self.power is None else {}
+                self.model_ = fit_path(X, y, alphas=[chosen.alpha], **options)[0]
         self.alpha_, self.l1_ratio_ = self.model_.alpha, self.model_.l1_ratio
         self._expose(self.model_)
         return self

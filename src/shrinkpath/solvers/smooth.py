@@ -27,7 +27,7 @@ class SmoothSolver(ScreenedSolver):
         self.dense = isinstance(design, DenseDesign)
         most = min(design.n / 4, 150 + 10 * count, 1000 if self.dense or outputs == 1 else 300)
         self.whole = design.p * outputs <= max(most, 100)
-        self.polish = (
+        self.polish = count <= 10 and (  # it goes one alpha at a time, too slow for a whole path
             count * design.n * design.p * outputs <= 1e5 or count == 1 and design.entries <= 1e6
         )
         self._objective: Objective
