@@ -149,6 +149,8 @@ def _is_falling(curve: Curve) -> bool:
     ideal = min(metric.sign * limit for limit in metric.limits)
     left = errors[-1] - ideal if np.isfinite(ideal) else errors[0] - errors[-1]
     resolution = 1e-14 if isinstance(problem.loss, Squared) else problem.tol
+    if problem.loss.classes is not None:  # separable classes gain for ever, in confidence alone
+        resolution = _LEVEL
     return bool(gain > _LEVEL * left and gain > resolution * (errors[0] - errors[-1]))
 
 
