@@ -8,10 +8,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 from sklearn.base import clone
-from sklearn.linear_model import ElasticNet, LassoCV, LogisticRegression
+from sklearn.linear_model import (
+    ElasticNet,
+    LassoCV,
+    LogisticRegression,
+    PoissonRegressor,
+    QuantileRegressor,
+    Ridge,
+)
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -62,6 +70,28 @@ def test_regressor_equals_elastic_net(storage):
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_allclose(ours.predict(storage(X)), theirs.predict(X), atol=1e-5)
     assert (ours.alpha_, ours.cv_) == (0.1, None)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "target"),
+    [
+        (PathRegressor(alpha=6 / 120, l1_ratio=0), Ridge(6), y),
+        (
+            PathRegressor("poisson", alpha=0.1, l1_ratio=0),
+            PoissonRegressor(alpha=0.1, tol=1e-9),
+            y**2,
+        ),
+        (PathRegressor(Quantile(0.3), alpha=0.02), QuantileRegressor(quantile=0.3, alpha=0.02), y),
+        (
+            PathClassifier("hinge", alpha=1 / 60, l1_ratio=0),
+            SVC(C=0.5, kernel="linear", tol=1e-9),
+            two_labels,
+        ),
+    ],
+)
+def test_the_documented_scales_give_scikit_learns_fits(ours, theirs, target):
+    ours.set_params(standardize=False)
+    assert_allclose(ours.fit(X, target).coef_, theirs.fit(X, target).coef_, atol=1e-5)
 
 
 def test_regressor_chooses_as_lasso_cv_does():

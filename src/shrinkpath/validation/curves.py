@@ -63,7 +63,7 @@ class Curve(ABC):
 
     def _fit_all_rows(self, alphas: ndarray, budgets: Any) -> Solution:
         if budgets is not None:
-            return solve_path(self.solver.problem, alphas, budgets)[1]
+            return solve_path(self.solver.problem, len(budgets), budgets)[1]
         return self.solver.solve(alphas, self.stretches[-1].take([-1]) if self.stretches else None)
 
     def _locate(self, position: int) -> tuple[int, int]:
@@ -134,7 +134,7 @@ class Refits(Curve):
         if budgets is None:
             fits = make_solver(train, len(alphas)).solve(alphas, start)
         else:
-            fits = solve_path(train, alphas, budgets)[1]
+            fits = solve_path(train, len(budgets), budgets)[1]
         last, alone = fits.take([-1]), len(self.folds) == 1
         if cells and metric.is_squared_error and not alone:
             moments = cells.of(self.folds.test(k))
