@@ -49,7 +49,8 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
             stack: Any = sparse.hstack if sparse.issparse(design) else np.hstack
             sizes /= np.average(sizes, weights=weights)
             cv = cv_path(stack([design, extra]), sizes, 5, weights=weights, alphas=20, seed=seed)
-            intercept, coef, expected = cv.best.intercept, cv.best.coef, cv.out_of_fold
+            if cv.one_se.coef.any():  # the noise is clearly uneven
+                intercept, coef, expected = cv.best.intercept, cv.best.coef, cv.out_of_fold
         ratios = errors / np.maximum(expected, _NARROWEST)
         order, count = np.argsort(ratios), min(len(rows), _MOST_QUANTILES)
         # A new row falls below the k-th of n ratios with probability k / (n + 1).

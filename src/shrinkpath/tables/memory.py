@@ -7,10 +7,10 @@ from pathlib import Path
 from ..threads import thread_count
 from .cells import counted, quoted
 from .encoding import Encoding
-from .procedure import FOLDS, L1_RATIOS
+from .procedure import ALPHAS, FOLDS, L1_RATIOS
 from .target import Target
 
-_PATH_BYTES = 8 * 100 * len(L1_RATIOS) * (FOLDS + 1)  # for each coefficient, in one tuning
+_PATH_BYTES = 8 * ALPHAS * len(L1_RATIOS) * (FOLDS + 1)  # for each coefficient, in one tuning
 
 
 def memory_limit() -> int:

@@ -23,6 +23,7 @@ from .summaries import NumberSummary, summarise
 from .target import Target
 
 FOLDS = 5  # both outer and inner
+ALPHAS = 41  # ten for each factor of ten; a finer grid tunes no better
 L1_RATIOS = (1.0, 0.5, 0.1)
 
 # Tuning uses the loss's own metric. These have none in the target's units, so report another.
@@ -115,7 +116,7 @@ class Procedure:
         X = encoding.design(rows.variables) if encoding.width else np.zeros((len(rows), 1))
         ratios = L1_RATIOS if self.options.l1_ratio is None else [self.options.l1_ratio]
         problem, search = pose_search(
-            X, y, FOLDS, None, l1_ratio=ratios, loss=target.solver_loss(), weights=rows.weights
+            X, y, FOLDS, None, ALPHAS, l1_ratio=ratios, loss=target.solver_loss(), weights=rows.weights
         )
         # Other rows get weight 0, which keeps a class that only they have in its place.
         within = self.all.within(counts)

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -99,19 +100,16 @@ def _as_utf8(path: Path, wanted: Collection[str], encoding: str | None) -> tuple
     # Western accents pass for Big5, so that is a candidate only where it spells a wanted name.
     big5 = any(not w.isascii() and w.encode("cp950", "xmlcharrefreplace") in data for w in wanted)
     candidates = (*_ENCODINGS, "big5") if big5 else _ENCODINGS
-    name = (
-        encoding
-        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates)["encoding"]
-    )
-    if name is None:
-        raise ValueError(f"{path} isn't text. Give a .csv, .tsv, .gz, .xlsx or .parquet file.")
+    guess = partial(chardet.detect, max_bytes=len(data) + 1, include_encodings=candidates)
+    name = encoding or guess(data)["encoding"] or "utf-8"
     try:
         plain = codecs.lookup(name).name in ("ascii", "utf-8", "utf-8-sig")
         text = data.decode(name)
     except LookupError:
         raise ValueError(f"Unknown encoding {name!r}. Try utf-8, cp1252 or gb18030.") from None
     except UnicodeError as error:
-        raise ValueError(f"{path} isn't {name} ({error}). Give its --encoding.") from None
+        raise ValueError(f"{path} isn't {name} text ({error}). Give its --encoding, or if it is a workbook or "
+            "Parquet, a name that ends in .xlsx or .parquet.") from None
     data = (data if plain else text.encode()).removeprefix(codecs.BOM_UTF8)
     return data, "" if plain or encoding else name
 
