@@ -20,7 +20,7 @@ def fit_estimator(work, weights=None, **options):
 
 def path(work, tol):
     options = keywords(work, tol)
-    if work.interface == "estimator":
+    if work.interface == "estimator" and len(options["alphas"]) == 1:  # an estimator has no path
         (alpha,) = options.pop("alphas")
         model = fit_estimator(work, alpha=alpha, **options)
         return np.atleast_2d(model.coef_), model.intercept_
