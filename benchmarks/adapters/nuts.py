@@ -22,7 +22,9 @@ def model(X, y, loss, alpha):
     anywhere = distributions.ImproperUniform(distributions.constraints.real, (), ())
     dispersion = jax.numpy.exp(numpyro.sample("log_phi", anywhere)) if loss == "squared" else 1.0
     prior = distributions.Laplace(0.0, dispersion / (len(y) * alpha))
-    eta = numpyro.sample("intercept", anywhere) + X @ numpyro.sample("coef", prior.expand(X.shape[1:]))
+    eta = numpyro.sample("intercept", anywhere) + X @ numpyro.sample(
+        "coef", prior.expand(X.shape[1:])
+    )
     if loss == "squared":
         numpyro.sample("y", distributions.Normal(eta, dispersion**0.5), obs=y)
     else:

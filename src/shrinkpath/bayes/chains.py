@@ -24,6 +24,8 @@ from .layout import Layout
 class Chain(ABC):
     """A state, and a way to move it that leaves the posterior as it is."""
 
+    system: System
+
     def __init__(self, prior: Mixture, values: ndarray, rng: Generator) -> None:
         self.prior, self.rng = prior, rng
         self.state = gibbs.State(values.copy(), np.ones(len(prior.l1)), np.full(2, 0.3))
@@ -36,11 +38,16 @@ class Chain(ABC):
     def adapt(self, trace: ndarray) -> None:
         """Learn from a stretch of the warm-up."""
 
+    def _scale_crawls(self) -> bool:
+        """Whether most coefficients follow the prior, and so hold its scale where it is."""
+        norms = self.system.norms
+        ridge = ridge_at(self.prior, self.state.local, *self.state.values[DISPERSION:])
+        informed = np.sum(norms / (norms + ridge))
+        return bool(self.prior.horseshoe or self.system.wide or informed < len(norms) / 2)
+
 
 class ConditionalChain(Chain):
     """A chain whose point is exactly normal, given the scales. It first draws the point."""
-
-    system: System
 
     def __init__(self, prior: Mixture, values: ndarray, rng: Generator, freedom: float) -> None:
         super().__init__(prior, values, rng)
@@ -50,10 +57,9 @@ class ConditionalChain(Chain):
 
     def adapt(self, trace: ndarray) -> None:
         """Keep the moves that cost a further factorisation only where the scales would crawl."""
-        ridge = ridge_at(self.prior, self.state.local, *trace[-1, DISPERSION:])
-        informed = np.sum(self.system.norms / (self.system.norms + ridge))
-        crawls = informed < len(ridge) / 2 or 0 < self.freedom < 3 * len(ridge)
-        self.moves = 2 if self.prior.horseshoe else int(crawls or self.system.wide)
+        self.moves = int(self._scale_crawls() or 0 < self.freedom < 3 * len(self.prior.l1))
+        if self.prior.horseshoe and self.system.wide:
+            self.moves = 3
 
     def _draw_point(self, freedom: float, moves: int, gain: float) -> None:
         gibbs.draw_point(self.system, self.prior, self.state, freedom, moves, gain, self.rng)

@@ -27,6 +27,7 @@ def best_strength(prior: Mixture, values: ndarray) -> float:
     normalisers = np.array([log_normaliser(prior, rate) for rate in rates])
     distance = log_scales - prior.shape * log_dispersion - np.log(prior.reference)
     joint = -rates * penalty - normalisers - np.logaddexp(distance, -distance)
+    joint -= (np.exp(log_scales) / prior.ceiling) ** 2
     marginal = special.logsumexp(joint, axis=1, keepdims=True)
 
     drawn = np.interp(-values[:, SCALE], -log_scales, np.log(rates)) + log_dispersion[:, 0]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from ..kernels import gibbs
 from ..kernels.gaussian import System
+from ..kernels.hamiltonian import MEAN, POSITION, RIDGE, kick, launch
 from ..kernels.mixtures import DISPERSION, SCALE, Mixture, log_hyperprior, log_normaliser, rate_at
 from ..threads import checkpoint
 from .chains import Chain
@@ -24,18 +24,17 @@ _ACCEPTANCE = 0.75
 
 def climb(likelihood: Likelihood, prior: Mixture, values: ndarray, rng: Generator) -> System:
     """Move `values` near a mode by damped Newton steps, and return the quadratic there."""
-    state = gibbs.State(values, np.ones(len(prior.l1)), np.empty(2))
-    point, count = values[:DISPERSION], len(prior.l1)
+    point, local = values[:DISPERSION], np.ones(len(prior.l1))
     with np.errstate(all="ignore"):
         for _ in range(100):
             checkpoint()
             system = likelihood.surrogate(point[None])
-            factored, path, _ = gibbs.launch(system, prior, state, rng, False)
+            path = launch(system, prior, values, local, False, 0.0, rng)[0]
 
-            def height(trial: ndarray, ridge: ndarray = factored.ridge) -> float:
-                return likelihood.energy(likelihood.scores(trial)) + ridge @ trial[:count] ** 2 / 2
+            def height(trial: ndarray, ridge: ndarray = path[RIDGE]) -> float:
+                return likelihood.energy(likelihood.scores(trial)) + ridge @ trial**2 / 2
 
-            before, move = height(point), path[2] - point
+            before, move = height(point), path[MEAN] - point
             while not (after := height(point + move)) <= before and move.any():
                 move *= 0.5 * (np.abs(move).max() > 1e-12)
             point += move
@@ -57,12 +56,13 @@ class HamiltonianChain(Chain):
         self.likelihood, self.system, self.step = likelihood, system, 0.5
         self.scores = likelihood.scores(values[:DISPERSION])
         self.energy = likelihood.energy(self.scores)
+        self.stretches = not prior.strength
 
     def advance(self, trace: ndarray, gain: float) -> None:
         with np.errstate(all="ignore"):
             for row in trace:
                 self._travel(gain)
-                if not self.prior.strength:
+                if self.stretches:
                     self._stretch(gain)
                 row[:] = self.state.values
 
@@ -70,20 +70,20 @@ class HamiltonianChain(Chain):
         recent = trace[len(trace) // 3 :, :DISPERSION]
         with np.errstate(all="ignore"):
             self.system = self.likelihood.surrogate(recent[:: max(len(recent) // 24, 1)])
+        self.stretches = not self.prior.strength and self._scale_crawls()
 
     def _travel(self, gain: float) -> None:
-        system, rng = self.system, self.rng
-        factored, path, before = gibbs.launch(system, self.prior, self.state, rng, True)
+        system, rng, (values, local, _) = self.system, self.rng, self.state
         # A quarter turn forgets the start. Its length and its steps vary, so that neither a
         # resonance nor a sharp corner can hold the chain.
         turn, step = 1.3 + 0.8 * rng.random(), self.step * (0.6 + 0.8 * rng.random())
         steps = min(math.ceil(turn / step), _MOST_STEPS)
         step = min(step, turn / steps)
-        gibbs.rotate(path, step / 2)
+        path, upper, before = launch(system, self.prior, values, local, True, step / 2, rng)
         for left in range(steps, 0, -1):
-            gradient = self.likelihood.gradient(path[0])
-            gibbs.kick(system, factored, path, gradient, step, step if left > 1 else step / 2)
-        chance = self._try(path[0], before - gibbs.energy(system, factored.ridge, path))[1]
+            gradient = self.likelihood.gradient(path[POSITION])
+            after = kick(system, path, upper, gradient, step, left == 1)
+        chance = self._try(path[POSITION], before - after)[1]
         self.step = min(self.step * math.exp(gain * (chance - _ACCEPTANCE)), 4.0)
 
     def _stretch(self, gain: float) -> None:
@@ -102,7 +102,8 @@ class HamiltonianChain(Chain):
         rate = rate_at(prior, 0.0, log_scale)
         l2 = prior.l2 * self.state.local if prior.horseshoe else prior.l2
         penalty = prior.l1 @ np.abs(coef) + l2 @ coef**2 / 2
-        return log_hyperprior(prior, 0.0, log_scale) - rate * penalty - log_normaliser(prior, rate)
+        scale = log_hyperprior(prior, 0.0, log_scale) - log_normaliser(prior, rate)
+        return scale - rate * penalty - prior.slab * (coef @ coef) / 2
 
     def _try(self, point: ndarray, gained: float) -> tuple[bool, float]:
         """The Metropolis test, given the log odds from all but the likelihood."""

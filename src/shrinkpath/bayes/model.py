@@ -12,7 +12,7 @@ from numpy.random import Generator
 from ..errors import NoOptimumError
 from ..kernels.gaussian import System
 from ..kernels.mixtures import DISPERSION, SCALE, Mixture
-from ..losses import Hinge, Huber, PiecewiseLinear, Squared
+from ..losses import Classifier, Hinge, Huber, PiecewiseLinear, Squared
 from ..problem import Problem
 from ..solvers import make_solver
 from ..threads import parallel_map
@@ -80,13 +80,20 @@ class Model:
         spread = self.design.scaling.spread[shrunk]
         l1, l2 = self.prior.weights(self.problem.penalty.factor[shrunk])
         l1, l2 = np.tile(l1 / spread, outputs), np.tile(l2 / spread**2, outputs)
-        horseshoe, reference = isinstance(self.prior, Horseshoe), 1.0
+        horseshoe = isinstance(self.prior, Horseshoe)
         if not len(shrunk):
-            strength = 1.0  # there is nothing to learn it from, and nothing for it to act on
-        elif not horseshoe:  # centred on effects of one σ for each sd of a column
-            reference = float(np.exp(np.log(l1 + np.sqrt(l2)).mean()))
-        shape = 0.5 if self.gaussian else 1.0
-        return Mixture(l1, l2, self.prior.l1_ratio, horseshoe, float(strength), reference, shape)
+            size = strength = 1.0  # there is nothing to learn it from, and nothing for it to act on
+        else:  # the scale of a typical column's effect of 1 for each of its sds
+            size = float(np.exp(np.log(l1 + np.sqrt(l2)).mean()))
+        reference, shape = 1.0 if horseshoe else size, 0.5 if self.gaussian else 1.0
+        # On separable classes the evidence grows with the scale, as the flat intercept gains room,
+        # and it outgrows any Cauchy tail. Scores beyond about 20 change no probability.
+        ceiling, slab = np.inf, 0.0
+        if isinstance(self.problem.loss, Classifier) and len(shrunk):
+            ceiling = size * (30 / len(shrunk) if horseshoe else 10 / len(shrunk) ** 0.5)
+            slab = 0.01 * horseshoe
+        ratio = self.prior.l1_ratio
+        return Mixture(l1, l2, ratio, horseshoe, float(strength), reference, shape, ceiling, slab)
 
     def best_strength(self, run: Run, rng: Generator) -> float:
         """The n alpha of the largest marginal likelihood."""
@@ -143,7 +150,9 @@ class Model:
                 if likelihood.offset is not None:
                     table[:, -1] -= likelihood.offset @ self.design.weights
                 values[:DISPERSION] = layout.pull(table)
-            values[SCALE] = np.log(prior.reference) - np.log(1 + len(layout.shrunk) / 10) / 2
+            values[SCALE] = np.log(
+                min(prior.reference / (1 + len(prior.l1)) ** 0.25, prior.ceiling)
+            )
             system = climb(likelihood, prior, values, rng)
             return partial(HamiltonianChain, prior, values, likelihood=likelihood, system=system)
 

@@ -67,7 +67,7 @@ def posterior(
     thin : int, optional
         Keep one iteration in this many, and don't check that the chains have mixed. By default they
         run up to 64 times longer, until every R-hat is under 1.05 and every effective sample size
-        is over 200.
+        is over 100.
 
     Raises
     ------

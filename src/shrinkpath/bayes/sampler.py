@@ -14,7 +14,7 @@ from .diagnostics import diagnose
 from .progress import Progress
 
 MOST_THINNING = 64
-_LEAST_ESS = 200
+_LEAST_ESS = 100
 _MOST_R_HAT = 1.05
 _SECONDS = 0.05  # between looks at Ctrl-C
 _MOST_VALUES = 200_000  # in one run of iterations

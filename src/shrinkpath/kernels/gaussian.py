@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from .blas import add_scatter, factorise
 from .cholesky import solve
-from .compile import kernel
+from .compile import inlined, kernel
 
 ROUNDING = 1e-14  # a sum of squares below this share of its terms is rounding error
 _CHUNK = 128  # rows that stay in cache
@@ -41,7 +41,7 @@ class Factor(NamedTuple):
     log_det: float  # of I + A A' / ridge
 
 
-@kernel
+@inlined
 def dot(left: ndarray, right: ndarray) -> float:
     """The product of `left` with as much of `right`."""
     total = 0.0
@@ -50,7 +50,7 @@ def dot(left: ndarray, right: ndarray) -> float:
     return total
 
 
-@kernel
+@inlined
 def add_multiple(total: ndarray, multiple: float, vector: ndarray) -> None:
     for i in range(len(vector)):
         total[i] += multiple * vector[i]
@@ -109,13 +109,15 @@ def _root_noise(upper: ndarray, sd: float, rng: Generator) -> ndarray:
 
 
 @kernel
-def _correct(system: System, factored: Factor, residual: ndarray, point: ndarray) -> None:
+def _correct(
+    system: System, ridge: ndarray, upper: ndarray, residual: ndarray, point: ndarray
+) -> None:
     """Add to `point` the wide ridge fit of what it leaves of `residual`."""
-    for j in range(len(factored.ridge)):
+    for j in range(len(ridge)):
         add_multiple(residual, -point[j], system.matrix[j])
-    solve(factored.upper, len(residual), residual)
-    for j in range(len(factored.ridge)):
-        point[j] += dot(system.matrix[j], residual) / factored.ridge[j]
+    solve(upper, len(residual), residual)
+    for j in range(len(ridge)):
+        point[j] += dot(system.matrix[j], residual) / ridge[j]
 
 
 @kernel
@@ -128,7 +130,7 @@ def draw(system: System, factored: Factor, sd: float, rng: Generator, point: nda
             residual[i] += sd * rng.standard_normal()
         for j in range(count):
             point[j] = sd * rng.standard_normal() / np.sqrt(factored.ridge[j])
-        _correct(system, factored, residual, point)
+        _correct(system, factored.ridge, factored.upper, residual, point)
     else:
         noise = _root_noise(factored.upper, sd, rng)
         for j in range(count):
@@ -138,24 +140,24 @@ def draw(system: System, factored: Factor, sd: float, rng: Generator, point: nda
         point[count + i] = system.flat_start[i] - dot(system.flat_slope[i], point) + noise[i]
 
 
-@kernel
-def divide(system: System, factored: Factor, vector: ndarray) -> None:
+@inlined
+def divide(system: System, ridge: ndarray, upper: ndarray, vector: ndarray) -> None:
     """Overwrite `vector` with the covariance at σ = 1 times it."""
-    count, flat = len(factored.ridge), vector[len(factored.ridge) :]
+    count, flat = len(ridge), vector[len(ridge) :]
     for i in range(len(flat)):
         add_multiple(vector, -flat[i], system.flat_slope[i])
     if system.wide:
         for j in range(count):
-            vector[j] /= factored.ridge[j]
-        _correct(system, factored, np.zeros(len(system.target)), vector)
+            vector[j] /= ridge[j]
+        _correct(system, ridge, upper, np.zeros(len(system.target)), vector)
     else:
-        solve(factored.upper, count, vector)
+        solve(upper, count, vector)
     solve(system.flat_root, len(flat), flat)
     for i in range(len(flat)):
         flat[i] -= dot(system.flat_slope[i], vector)
 
 
-@kernel
+@inlined
 def residual(system: System, point: ndarray) -> ndarray:
     """y - A c if wide, or else A' times that."""
     left = system.target.copy()
@@ -164,7 +166,7 @@ def residual(system: System, point: ndarray) -> ndarray:
     return left
 
 
-@kernel
+@inlined
 def squared_error(system: System, point: ndarray) -> float:
     """|y - A c|²."""
     left = residual(system, point)
@@ -174,15 +176,13 @@ def squared_error(system: System, point: ndarray) -> float:
     return max(error, ROUNDING * system.total)
 
 
-@kernel
-def squared_length(system: System, ridge: ndarray, vector: ndarray) -> float:
-    """vector' precision vector, at σ = 1."""
-    count, total = len(ridge), 0.0
-    image = np.zeros(len(system.target))
+@inlined
+def squared_length(system: System, vector: ndarray) -> float:
+    """|A c + F b|² for a vector (c, b), before A was made orthogonal to F."""
+    count, image = len(system.norms), np.zeros(len(system.target))
     for j in range(count):
         add_multiple(image, vector[j], system.matrix[j])
-        total += ridge[j] * vector[j] ** 2
-    total += dot(image, image if system.wide else vector)
+    total = dot(image, image if system.wide else vector)
     flat = vector[count:].copy()
     for i in range(len(flat)):
         flat[i] += dot(system.flat_slope[i], vector)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from . import gaussian
-from .compile import kernel
-from .gaussian import Factor, System, add_multiple, dot
+from . import gaussian, horseshoe
+from .compile import inlined, kernel
+from .gaussian import Factor, System
 from .mixtures import (
     DISPERSION,
     SCALE,
@@ -20,7 +20,7 @@ from .mixtures import (
     ridge_at,
 )
 
-_JUMPS = 2  # sweeps of single coefficients for each joint draw, under the horseshoe
+_FAR = 4.0  # in log t: with wide data, σ may have a second mode, at which the fit interpolates
 
 
 class State(NamedTuple):
@@ -29,38 +29,7 @@ class State(NamedTuple):
     steps: ndarray  # the proposal widths for log φ and log t
 
 
-@kernel
-def _jump(system: System, prior: Mixture, state: State, rng: Generator) -> None:
-    """Redraw each horseshoe factor with its coefficient integrated out, and then the coefficient.
-
-    Given its coefficient, a factor only creeps between the spike at 0 and the tail. Half of these
-    proposals come from the prior, and half from a half-Cauchy as wide as the likelihood.
-    """
-    values, local = state.values, state.local
-    variance = np.exp(2 * prior.shape * values[DISPERSION])
-    unit, left = variance * np.exp(-2 * values[SCALE]), gaussian.residual(system, values)
-    for j in range(len(local)):
-        norm, column, typical = system.norms[j], system.matrix[j], unit * prior.l2[j]
-        pull = (dot(column, left) if system.wide else left[j]) + norm * values[j]
-        other = norm + typical
-        old = typical * local[j]
-        new = typical if rng.random() < 0.5 else other
-        new *= (rng.standard_normal() / rng.standard_normal()) ** 2
-        # The odds are the likelihood times the prior, over the proposal's density.
-        odds = np.exp(pull**2 / (2 * variance) * (1 / (norm + new) - 1 / (norm + old)))
-        odds *= np.sqrt(new * (norm + old) / (old * (norm + new)))
-        tilt = np.sqrt(other / typical)
-        odds *= 1 + tilt * (typical + old) / (other + old)
-        odds /= 1 + tilt * (typical + new) / (other + new)
-        if rng.random() < odds:
-            local[j] = new / typical
-        precision = norm + typical * local[j]
-        value = pull / precision + np.sqrt(variance / precision) * rng.standard_normal()
-        add_multiple(left, values[j] - value, column)
-        values[j] = value
-
-
-@kernel
+@inlined
 def _log_marginal(
     prior: Mixture, factored: Factor, scales: ndarray, freedom: float, without_sd: bool
 ) -> float:
@@ -93,19 +62,18 @@ def draw_point(
     """
     values, local, steps = state
     if prior.horseshoe:
-        for _ in range(_JUMPS):
-            _jump(system, prior, state, rng)
+        horseshoe.jump(system, prior, values, local, rng)
     ridge = ridge_at(prior, local, values[DISPERSION], values[SCALE])
     scattered = gaussian.scatter(system, ridge)
     factored = gaussian.factor(system, ridge, scattered, 1.0)
 
     learnt, mixed = prior.strength == 0, 0 < prior.l1_ratio < 1
     without_sd = learnt and freedom > 0 and not mixed  # then the ridge depends on t / σ alone
-    for _ in range(moves if len(local) and (learnt or freedom > 0) else 0):
+    for move in range(moves if len(local) and (learnt or freedom > 0) else 0):
         both = learnt and freedom > 0 and mixed
         which = DISPERSION if not learnt or (both and rng.random() < 0.5) else SCALE
         scales = values[DISPERSION:].copy()
-        scales[which] += steps[which] * rng.standard_normal()
+        scales[which] += (_FAR if move == 1 else steps[which]) * rng.standard_normal()
         moved = ridge_at(prior, local, scales[DISPERSION], scales[SCALE])
         if mixed:
             trial = gaussian.factor(system, moved, gaussian.scatter(system, moved), 1.0)
@@ -116,12 +84,15 @@ def draw_point(
         accepted = change > -rng.standard_exponential()
         if accepted:
             factored, values[which] = trial, scales[which]
-        steps[which] *= np.exp(gain * (accepted - 0.4))
+        steps[which] *= np.exp(gain * (accepted - 0.4) * (move != 1))
     if without_sd:
         log_sd = np.log(factored.least / (2 * rng.standard_gamma(freedom / 2))) / 2
         values[SCALE] += log_sd - prior.shape * values[DISPERSION]
         values[DISPERSION] = log_sd / prior.shape
-    gaussian.draw(system, factored, np.exp(prior.shape * values[DISPERSION]), rng, values)
+    sd = np.exp(prior.shape * values[DISPERSION])
+    if prior.horseshoe and system.wide:
+        horseshoe.switch(system, factored, local, sd, rng)
+    gaussian.draw(system, factored, sd, rng, values)
 
 
 @kernel
@@ -142,56 +113,3 @@ def sweep(
         draw_point(system, prior, state, freedom, moves, gain, rng)
         for j in range(len(row)):
             row[j] = state.values[j]
-
-
-@kernel
-def launch(
-    system: System, prior: Mixture, state: State, rng: Generator, redraw: bool
-) -> tuple[Factor, ndarray, float]:
-    """Draw the scales, if `redraw`, and a velocity for a path around the system's normal.
-
-    Returns the factor; rows for the position, the velocity and the normal's mean; and the energy.
-    """
-    values, local, _ = state
-    if redraw:
-        draw_scales(prior, values, local, 0.0, 0.0, rng)
-    ridge = ridge_at(prior, local, values[DISPERSION], values[SCALE])
-    factored = gaussian.factor(system, ridge, gaussian.scatter(system, ridge), 1.0)
-    path = np.zeros((3, len(values) + DISPERSION))
-    add_multiple(path[0], 1.0, values[:DISPERSION])
-    gaussian.draw(system, factored, 1.0, rng, path[1])
-    gaussian.draw(system, factored, 0.0, rng, path[2])
-    add_multiple(path[1], -1.0, path[2])
-    return factored, path, energy(system, ridge, path)
-
-
-@kernel
-def energy(system: System, ridge: ndarray, path: ndarray) -> float:
-    """The kinetic energy and the prior's, which is all but the likelihood's."""
-    total = gaussian.squared_length(system, ridge, path[1])
-    for j in range(len(ridge)):
-        total += ridge[j] * path[0, j] ** 2
-    return total / 2
-
-
-@kernel
-def rotate(path: ndarray, angle: float) -> None:
-    """Follow the normal's own dynamics, which are exactly a rotation about its mean."""
-    cosine, sine = np.cos(angle), np.sin(angle)
-    for j in range(path.shape[1]):
-        away = path[0, j] - path[2, j]
-        path[0, j] = path[2, j] + cosine * away + sine * path[1, j]
-        path[1, j] = cosine * path[1, j] - sine * away
-
-
-@kernel
-def kick(
-    system: System, factored: Factor, path: ndarray, gradient: ndarray, step: float, angle: float
-) -> None:
-    """Apply the force that the normal misses, given the likelihood's gradient. Then rotate."""
-    for j in range(len(factored.ridge)):
-        gradient[j] += factored.ridge[j] * path[0, j]
-    gaussian.divide(system, factored, gradient)
-    for j in range(len(gradient)):
-        path[1, j] -= step * (gradient[j] - (path[0, j] - path[2, j]))
-    rotate(path, angle)

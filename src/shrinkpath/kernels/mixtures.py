@@ -26,6 +26,8 @@ class Mixture(NamedTuple):
     strength: float  # n alpha, or 0 if it is learnt
     reference: float  # the scale of the half-Cauchy
     shape: float  # σ = φ ** shape
+    ceiling: float  # the half-Cauchy is tapered by exp(-(t / ceiling)²)
+    slab: float  # and each coefficient's density by a normal of this precision
 
 
 @kernel
@@ -83,7 +85,7 @@ def log_hyperprior(prior: Mixture, log_dispersion: float, log_scale: float) -> f
     if prior.strength > 0:
         return 0.0
     distance = abs(log_scale - prior.shape * log_dispersion - np.log(prior.reference))
-    return -distance - np.log1p(np.exp(-2 * distance))
+    return -distance - np.log1p(np.exp(-2 * distance)) - (np.exp(log_scale) / prior.ceiling) ** 2
 
 
 @kernel
@@ -93,7 +95,7 @@ def ridge_at(prior: Mixture, local: ndarray, log_dispersion: float, log_scale: f
     variance, ridge = np.exp(2 * prior.shape * log_dispersion), np.empty(len(local))
     for j in range(len(local)):
         quadratic = prior.l2[j] * (local[j] if prior.horseshoe else 1.0)
-        ridge[j] = variance * rate * (quadratic + rate * prior.l1[j] ** 2 * local[j])
+        ridge[j] = variance * rate * (quadratic + rate * prior.l1[j] ** 2 * local[j]) + prior.slab
     return ridge
 
 
