@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .bayes import Posterior, hpd, posterior
+from .bayes import (
+    Bootstrap,
+    NormalApproximation,
+    Posterior,
+    bayesian_bootstrap,
+    hpd,
+    normal_approximation,
+    posterior,
+)
 from .errors import ConvergenceError, NoOptimumError
 from .losses import Huber, Loss, Quantile
 from .path import fit_path
@@ -26,6 +34,7 @@ _DEFERRED = {
 
 __all__ = [
     "Assessment",
+    "Bootstrap",
     "ConvergenceError",
     "CrossValidation",
     "Fit",
@@ -33,6 +42,7 @@ __all__ = [
     "Loss",
     "Model",
     "NoOptimumError",
+    "NormalApproximation",
     "Path",
     "PathClassifier",
     "PathRegressor",
@@ -41,11 +51,13 @@ __all__ = [
     "Split",
     "TimeOrdered",
     "assess",
+    "bayesian_bootstrap",
     "cv_path",
     "fit",
     "fit_path",
     "hpd",
     "load",
+    "normal_approximation",
     "posterior",
 ]
 

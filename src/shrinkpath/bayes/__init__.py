@@ -1,7 +1,17 @@
 """The posterior behind the penalty: priors, samplers, intervals and their approximations."""
 
+from .bootstrap import Bootstrap, bayesian_bootstrap
 from .intervals import hpd
+from .normal import NormalApproximation, normal_approximation
 from .posterior import posterior
 from .result import Posterior
 
-__all__ = ["Posterior", "hpd", "posterior"]
+__all__ = [
+    "Bootstrap",
+    "NormalApproximation",
+    "Posterior",
+    "bayesian_bootstrap",
+    "hpd",
+    "normal_approximation",
+    "posterior",
+]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from scipy import ndimage
+from scipy import special
 
 from ..inputs import as_vector
 from ..threads import even_slices, parallel_map
 
-_CLEAR = 4.0  # standard errors by which a valley must lie below the modes on both sides
+_FALSE_VALLEYS = 0.002  # about how often chance alone may pass for a valley
 
 
 def hpd(draws: Any, level: float = 0.95) -> ndarray:
@@ -87,43 +87,48 @@ def _shortest(ordered: ndarray, count: int) -> ndarray:
 def _valleys(ordered: ndarray) -> list[int]:
     """The positions at which sorted draws part into separate modes.
 
-    The span of k neighbouring draws is an inverse density whose log has the standard error
-    1 / sqrt(k), whatever the scale. So narrow and wide modes, and long tails, are judged alike.
-    Short spans find small modes far away, and long ones find shallow valleys.
+    The span of k neighbouring draws is an inverse density times a Gamma(k) variable, whatever the
+    scale. So narrow and wide modes, and long tails, are judged alike. Short spans find small modes
+    far away, and long ones find shallow valleys.
     """
-    total, cuts = len(ordered), list[int]()
-    gaps = np.diff(ordered)
-    if not gaps.any():
-        return cuts
-    # Tied draws, from rounding or from a chain that stood still, are spread to their neighbours.
-    distinct, first, repeats = np.unique(ordered, return_index=True, return_counts=True)
-    steps = np.diff(distinct)
-    room = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
-    place = (np.arange(total) - np.repeat(first, repeats) + 0.5) / np.repeat(repeats, repeats)
-    spread = ordered + np.repeat(room, repeats) * (place - 0.5)
-    ties = float(np.median(repeats)) ** -1 * total / len(distinct)  # they inflate the noise
+    from scipy import signal  # slow to import
 
-    span = 8
-    while span <= total // 4:
+    total, cuts = len(ordered), list[int]()
+    if ordered[0] == ordered[-1]:
+        return cuts
+    gaps, (spread, repetition) = np.diff(ordered), _untied(ordered)
+    for span in 2 ** np.arange(3, total.bit_length() - 2):
         widths = np.log(np.maximum(spread[span:] - spread[:-span], np.finfo(float).tiny))
-        depth = (_CLEAR + np.log10(total / span) / 2) * np.sqrt(2 * min(2 * ties - 1, 9) / span)
-        for peak in _prominent(widths, depth):
-            if not any(peak - span < cut <= peak + 2 * span for cut in cuts):
-                local = ndimage.uniform_filter1d(gaps[peak : peak + span], 1 + span // 16 * 2)
-                cuts.append(peak + 1 + int((local + gaps[peak : peak + span] / span).argmax()))
-        span *= 2
+        chance, size = _FALSE_VALLEYS * span / total, span / repetition
+        depth = np.log(special.gammainccinv(size, chance) / special.gammaincinv(size, chance))
+        peaks = signal.find_peaks(widths, prominence=depth)[0]
+        _, _, starts, ends = signal.peak_widths(widths, peaks)
+        for peak, start, end in zip(peaks, starts, ends, strict=True):
+            if not any(start <= cut <= end + span for cut in cuts):
+                cuts.append(peak + 1 + gaps[peak : peak + span].argmax())
     return sorted(cuts)
 
 
-def _prominent(heights: ndarray, depth: float) -> list[int]:
-    from scipy.signal import find_peaks  # slow to import
-
-    return find_peaks(heights, prominence=depth)[0].tolist()
+def _untied(ordered: ndarray) -> tuple[ndarray, float]:
+    """Spread ties towards their neighbours, and say how many draws count as one."""
+    distinct, first, repeats = np.unique(ordered, return_index=True, return_counts=True)
+    steps, widest = np.diff(distinct), np.ptp(distinct) / 4
+    room = np.minimum(np.append(steps, widest), np.append(widest, steps))
+    place = (np.arange(len(ordered)) - np.repeat(first, repeats) + 0.5) / np.repeat(
+        repeats, repeats
+    )
+    # A chain that stands still repeats draws a few times, which adds noise. Rounding repeats them
+    # far more often, and adds none.
+    repetition = min(2 * len(ordered) / len(distinct) - 1, 9)
+    return ordered + np.repeat(room, repeats) * (place - 0.5), repetition
 
 
 def _share_out(groups: list[ndarray], count: int) -> ndarray:
     """One run from each group, or none, that hold `count` draws in the least total length."""
-    from_each = [np.unique(np.linspace(0, len(group), 513).astype(int)) for group in groups]
+    from_each = [  # a very short run is only a chance clump
+        np.unique(np.append(0, np.linspace(len(group) ** 0.5, len(group), 400)).astype(int))
+        for group in groups
+    ]
     lengths = [
         np.array([np.ptp(_shortest(group[None], size)) if size else 0.0 for size in sizes])
         for group, sizes in zip(groups, from_each, strict=True)

@@ -12,20 +12,19 @@ from numpy.random import Generator
 from ..errors import NoOptimumError
 from ..kernels.gaussian import System
 from ..kernels.mixtures import DISPERSION, SCALE, Mixture
-from ..losses import Classifier, Hinge, Huber, PiecewiseLinear, Squared
+from ..losses import Classifier, PiecewiseLinear, Squared
 from ..problem import Problem
 from ..solvers import make_solver
 from ..threads import parallel_map
 from . import evidence, systems
 from .chains import Chain, GaussianChain, QuantileChain
+from .checks import MOST_FACTORED, require_factorable
 from .conjugate import Conjugate
 from .hamiltonian import HamiltonianChain, climb
 from .layout import Layout
 from .likelihoods import JeffreysLikelihood, Likelihood
 from .priors import Horseshoe, Jeffreys, Prior
 from .sampler import sample
-
-MOST_FACTORED = 5_000  # the side of the matrix that each draw factors
 
 
 class Run(NamedTuple):
@@ -37,22 +36,6 @@ class Run(NamedTuple):
     thin: int | None
 
 
-def require_likelihood(problem: Problem) -> None:
-    """Refuse a loss that is no likelihood, and weights that are no counts."""
-    design, loss = problem.design, problem.loss
-    if isinstance(loss, Hinge | Huber):
-        nearest = "logistic" if isinstance(loss, Hinge) else "absolute"
-        raise ValueError(
-            f"loss {loss.name!r} is not a likelihood, so it has no posterior. "
-            f"Use loss={nearest!r}, or bayesian_bootstrap."
-        )
-    if design.total_weight < 2 - 1e-9:
-        raise ValueError(
-            f"The rows' weights sum to {design.total_weight:g}, too little for a sample size. Here "
-            "weights are counts: give at least 2 rows, and scale weights to sum to their number."
-        )
-
-
 class Model:
     """A likelihood and a prior on some data. `dispersion` is φ, or None if it is unknown."""
 
@@ -60,13 +43,9 @@ class Model:
         self.problem, self.prior, self.design = problem, prior, problem.design
         self.gaussian = isinstance(problem.loss, Squared)
         self.smooth = not self.gaussian and not isinstance(problem.loss, PiecewiseLinear)
-        self.dispersion = 1.0 if self.smooth else dispersion
+        self.dispersion = dispersion
         side = min(self.design.n, np.isfinite(problem.penalty.factor).sum()) * problem.loss.outputs
-        if side > MOST_FACTORED:
-            raise ValueError(
-                f"X is too large for a posterior: each draw factors a matrix of side {side:,}, "
-                f"and the limit is {MOST_FACTORED:,}. Use fewer columns, or bayesian_bootstrap."
-            )
+        require_factorable(side)
         self.from_moments = self.gaussian and self.design.p <= min(self.design.n, MOST_FACTORED)
         if self.from_moments:
             self.design.moments  # noqa: B018 - asked first, it is the only pass over the rows

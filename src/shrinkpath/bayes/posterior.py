@@ -1,19 +1,19 @@
 """The posterior whose mode is the penalised fit."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..kernels.mixtures import DISPERSION, SCALE
-from ..losses import Loss, PiecewiseLinear, Squared
+from ..losses import Loss
 from ..problem import Problem, pose
 from ..threads import serial_blas
-from .model import Model, Run, require_likelihood
+from ..validation.splits import as_generator
+from .checks import as_count, as_dispersion, require_counts, require_room
+from .model import Model, Run
 from .priors import Flat, Horseshoe, Laplace, Prior, as_prior
 from .result import Posterior
-
-MOST_VALUES = 500_000_000  # in all the draws together: 4 GB
 
 
 def posterior(
@@ -97,7 +97,8 @@ def posterior(
         standardize=standardize,
         intercept=intercept,
     )
-    require_likelihood(problem)
+    dispersion = as_dispersion(problem.loss, dispersion)
+    require_counts(problem.design)
     chosen = _choose_prior(problem, prior, alpha)
     run = Run(
         as_count(draws, "draws"),
@@ -106,50 +107,15 @@ def posterior(
         None if thin is None else as_count(thin, "thin"),
     )
     require_room(
-        run.chains * run.draws * problem.design.p * problem.loss.outputs, "draws or columns"
+        run.chains * run.draws * problem.design.p * problem.loss.outputs, "Use fewer draws."
     )
     rng, n = as_generator(seed), problem.design.total_weight
     with serial_blas():
-        model = Model(problem, Flat() if alpha == 0 else chosen, as_dispersion(problem, dispersion))
+        model = Model(problem, Flat() if alpha == 0 else chosen, dispersion)
         if isinstance(alpha, str):
             alpha = model.best_strength(run, rng) / n
         values = model.draw(n * (alpha or 0.0), run, rng)
     return _as_posterior(model, chosen, alpha, values)
-
-
-def as_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value)
-
-
-def as_generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise ValueError(f"seed is {seed!r}. Give a whole number, 0 or more.") from None
-
-
-def as_dispersion(problem: Problem, dispersion: Any) -> float | None:
-    if dispersion is None:
-        return None
-    if not isinstance(dispersion, Real) or not 0 < float(dispersion) < np.inf:
-        raise ValueError(
-            f"dispersion must be a positive number, got {dispersion!r}. Leave it out to learn it."
-        )
-    if dispersion != 1 and not isinstance(problem.loss, Squared | PiecewiseLinear):
-        raise ValueError(
-            f"dispersion is {dispersion}, but {problem.loss.name} loss fixes it at 1. Leave it out."
-        )
-    return float(dispersion)
-
-
-def require_room(values: int, what: str) -> None:
-    if values > MOST_VALUES:
-        raise ValueError(
-            f"The draws would hold {values:,} numbers, and the limit is {MOST_VALUES:,}. "
-            f"Use fewer {what}."
-        )
 
 
 def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:

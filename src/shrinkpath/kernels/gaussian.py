@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from .blas import add_scatter, factorise
 from .cholesky import solve
-from .compile import inlined, kernel
+from .compile import inlined, kernel, step
 
 ROUNDING = 1e-14  # a sum of squares below this share of its terms is rounding error
 _CHUNK = 128  # rows that stay in cache
@@ -41,7 +41,7 @@ class Factor(NamedTuple):
     log_det: float  # of I + A A' / ridge
 
 
-@inlined
+@step
 def dot(left: ndarray, right: ndarray) -> float:
     """The product of `left` with as much of `right`."""
     total = 0.0
@@ -50,7 +50,7 @@ def dot(left: ndarray, right: ndarray) -> float:
     return total
 
 
-@inlined
+@step
 def add_multiple(total: ndarray, multiple: float, vector: ndarray) -> None:
     for i in range(len(vector)):
         total[i] += multiple * vector[i]
@@ -96,19 +96,15 @@ def factor(system: System, ridge: ndarray, scattered: ndarray, stretch: float) -
     return Factor(ridge, upper, solved, least, log_det)
 
 
-@kernel
-def _root_noise(upper: ndarray, sd: float, rng: Generator) -> ndarray:
-    """A draw with covariance sd² (U'U)⁻¹."""
-    size = len(upper)
-    noise = np.zeros(size)
-    if sd > 0:
-        for i in range(size - 1, -1, -1):
-            rest = dot(upper[i, i + 1 :], noise[i + 1 :])
-            noise[i] = (sd * rng.standard_normal() - rest) / upper[i, i]
-    return noise
+@step
+def _fill_noise(upper: ndarray, sd: float, rng: Generator, noise: ndarray) -> None:
+    """Overwrite `noise` with a draw of covariance sd² (U'U)⁻¹."""
+    for i in range(len(upper) - 1, -1, -1):
+        rest = dot(upper[i, i + 1 :], noise[i + 1 :])
+        noise[i] = (sd * rng.standard_normal() - rest) / upper[i, i]
 
 
-@kernel
+@step
 def _correct(
     system: System, ridge: ndarray, upper: ndarray, residual: ndarray, point: ndarray
 ) -> None:
@@ -132,12 +128,11 @@ def draw(system: System, factored: Factor, sd: float, rng: Generator, point: nda
             point[j] = sd * rng.standard_normal() / np.sqrt(factored.ridge[j])
         _correct(system, factored.ridge, factored.upper, residual, point)
     else:
-        noise = _root_noise(factored.upper, sd, rng)
-        for j in range(count):
-            point[j] = factored.solved[j] + noise[j]
-    noise = _root_noise(system.flat_root, sd, rng)
-    for i in range(len(noise)):
-        point[count + i] = system.flat_start[i] - dot(system.flat_slope[i], point) + noise[i]
+        _fill_noise(factored.upper, sd, rng, point)
+        add_multiple(point, 1.0, factored.solved)
+    _fill_noise(system.flat_root, sd, rng, point[count:])
+    for i in range(len(system.flat_start)):
+        point[count + i] += system.flat_start[i] - dot(system.flat_slope[i], point)
 
 
 @inlined

@@ -7,7 +7,7 @@ from numpy import ndarray
 from numpy.random import Generator
 
 from . import gaussian, horseshoe
-from .compile import inlined, kernel
+from .compile import kernel, step
 from .gaussian import Factor, System
 from .mixtures import (
     DISPERSION,
@@ -29,7 +29,7 @@ class State(NamedTuple):
     steps: ndarray  # the proposal widths for log φ and log t
 
 
-@inlined
+@step
 def _log_marginal(
     prior: Mixture, factored: Factor, scales: ndarray, freedom: float, without_sd: bool
 ) -> float:

@@ -8,7 +8,7 @@ from numpy import ndarray
 from numpy.random import Generator
 
 from . import gaussian
-from .compile import inlined, kernel
+from .compile import inlined, kernel, step
 from .gaussian import System, add_multiple
 from .mixtures import DISPERSION, SCALE, Mixture, draw_scales, ridge_at
 
@@ -46,7 +46,7 @@ def launch(
 
 @kernel
 def kick(
-    system: System, path: ndarray, upper: ndarray, gradient: ndarray, step: float, last: bool
+    system: System, path: ndarray, upper: ndarray, gradient: ndarray, stride: float, last: bool
 ) -> float:
     """Apply the force that the normal misses, given the likelihood's gradient, and rotate on.
 
@@ -56,8 +56,8 @@ def kick(
         gradient[j] += path[RIDGE, j] * path[POSITION, j]
     gaussian.divide(system, path[RIDGE, : len(system.norms)], upper, gradient)
     for j in range(len(gradient)):
-        path[VELOCITY, j] -= step * (gradient[j] - (path[POSITION, j] - path[MEAN, j]))
-    _rotate(path, step / 2 if last else step)
+        path[VELOCITY, j] -= stride * (gradient[j] - (path[POSITION, j] - path[MEAN, j]))
+    _rotate(path, stride / 2 if last else stride)
     return _energy(system, path) if last else 0.0
 
 
@@ -69,7 +69,7 @@ def _energy(system: System, path: ndarray) -> float:
     return total / 2
 
 
-@inlined
+@step
 def _rotate(path: ndarray, angle: float) -> None:
     cosine, sine = np.cos(angle), np.sin(angle)
     for j in range(path.shape[1]):

@@ -9,12 +9,11 @@ from numpy.random import Generator
 
 from . import gaussian
 from .cholesky import solve
-from .compile import inlined
+from .compile import inlined, step
 from .gaussian import Factor, System, add_multiple, dot
 from .mixtures import DISPERSION, SCALE, Mixture
 
-_TAIL = 10.0  # the λ at which the tail starts
-_BIRTHS = 0.1  # the share of the spike that is offered the tail in one iteration
+_BIRTHS = 0.05  # the share of the spike that is offered the tail in one iteration
 
 
 @inlined
@@ -54,15 +53,16 @@ def switch(system: System, factored: Factor, local: ndarray, sd: float, rng: Gen
     changes the factored matrix by one rank, and `factored` is kept up to date.
     """
     ridge, upper, solved = factored.ridge, factored.upper, factored.solved
-    spike = np.arctan(_TAIL)  # π / 2 times the prior's mass there
+    tail = max(10.0, len(local) / 20)  # the λ above which the prior puts a dozen of them
+    spike = np.arctan(tail)  # π / 2 times the prior's mass there
     for j in range(len(local)):
         old = 1 / np.sqrt(local[j])
-        if old < _TAIL and rng.random() > _BIRTHS:
+        if old < tail and rng.random() > _BIRTHS:
             continue
         uniform = 1 - rng.random()
-        new = _TAIL / uniform**2 if old < _TAIL else np.tan(spike * uniform)
+        new = tail / uniform**2 if old < tail else np.tan(spike * uniform)
         large = max(old, new)
-        birth = 2 * large * np.sqrt(large / _TAIL) / ((1 + large**2) * spike * _BIRTHS)
+        birth = 2 * large * np.sqrt(large / tail) / ((1 + large**2) * spike * _BIRTHS)
 
         column, moved = system.matrix[j], ridge[j] * (old / new) ** 2
         direction = column.copy()
@@ -72,13 +72,13 @@ def switch(system: System, factored: Factor, local: ndarray, sd: float, rng: Gen
         if not 1e-7 < growth < 1e7:  # rounding would decide
             continue
         odds = np.exp(change * pull**2 / (2 * sd**2 * growth)) / np.sqrt(growth)
-        if rng.random() < (odds * birth if old < _TAIL else odds / birth):
+        if rng.random() < (odds * birth if old < tail else odds / birth):
             ridge[j], local[j] = moved, 1 / new**2
             add_multiple(solved, -change * pull / growth, direction)
             _add_rank(upper, change, column.copy())
 
 
-@inlined
+@step
 def _add_rank(upper: ndarray, multiple: float, vector: ndarray) -> None:
     """Make `upper` the factor of U'U + multiple vector vector', using up `vector`."""
     size = len(vector)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from .compile import kernel
+from .compile import in_place, kernel, step
 
 DISPERSION, SCALE = -2, -1  # where log φ and log t follow the point in a chain's values
 
@@ -30,7 +30,7 @@ class Mixture(NamedTuple):
     slab: float  # and each coefficient's density by a normal of this precision
 
 
-@kernel
+@step
 def inverse_gaussian(inverse_mean: float, rng: Generator) -> float:
     """A draw of shape 1. No term cancels, so it is positive up to an infinite mean."""
     half_square = max(rng.standard_normal() ** 2 / 2, 1e-100)
@@ -41,14 +41,14 @@ def inverse_gaussian(inverse_mean: float, rng: Generator) -> float:
     return 1 / (inverse_mean * small) / inverse_mean
 
 
-@kernel
+@in_place
 def fill_laplace_precisions(values: ndarray, rng: Generator) -> None:
     """Replace each standard Laplace value by a draw of the precision of the normal behind it."""
     for i in range(len(values)):
         values[i] = inverse_gaussian(abs(values[i]), rng)
 
 
-@kernel
+@in_place
 def log_mass(l1: float, l2: float) -> float:
     """The log of the integral of exp(-l1 |c| - l2 c² / 2)."""
     if l1 * l1 > 1200 * l2:  # erfc would underflow, and its series has converged
@@ -57,7 +57,7 @@ def log_mass(l1: float, l2: float) -> float:
     return np.log(2 * np.pi / l2) / 2 + l1**2 / (2 * l2) + np.log(math.erfc(l1 / np.sqrt(2 * l2)))
 
 
-@kernel
+@in_place
 def log_normaliser(prior: Mixture, rate: float) -> float:
     """The sum of `log_mass` over the coefficients, up to a term that is free of the rate."""
     if prior.l1_ratio == 0 or prior.l1_ratio == 1:
@@ -71,7 +71,7 @@ def log_normaliser(prior: Mixture, rate: float) -> float:
     return total
 
 
-@kernel
+@in_place
 def rate_at(prior: Mixture, log_dispersion: float, log_scale: float) -> float:
     if prior.strength > 0:
         return prior.strength * np.exp(-log_dispersion)
@@ -79,7 +79,7 @@ def rate_at(prior: Mixture, log_dispersion: float, log_scale: float) -> float:
     return 1 / (scale * (prior.l1_ratio + (1 - prior.l1_ratio) * scale))
 
 
-@kernel
+@in_place
 def log_hyperprior(prior: Mixture, log_dispersion: float, log_scale: float) -> float:
     """The density of log φ and log t, up to a constant."""
     if prior.strength > 0:
@@ -99,7 +99,7 @@ def ridge_at(prior: Mixture, local: ndarray, log_dispersion: float, log_scale: f
     return ridge
 
 
-@kernel
+@step
 def _log_joint(prior: Mixture, scales: ndarray, count: float, loss: float, penalty: float) -> float:
     log_dispersion, log_scale = scales[DISPERSION], scales[SCALE]
     rate = rate_at(prior, log_dispersion, log_scale)
@@ -107,7 +107,7 @@ def _log_joint(prior: Mixture, scales: ndarray, count: float, loss: float, penal
     return total - loss * np.exp(-log_dispersion) - rate * penalty - log_normaliser(prior, rate)
 
 
-@kernel
+@in_place
 def draw_scales(
     prior: Mixture, values: ndarray, local: ndarray, count: float, loss: float, rng: Generator
 ) -> None:
@@ -125,18 +125,18 @@ def draw_scales(
             continue
         start, width = values[which], 3 / np.sqrt(count if which == DISPERSION else size)
         level = _log_joint(prior, values, count, loss, penalty) - rng.standard_exponential()
-        ends = np.full(2, start - width * rng.random())
-        ends[1] += width
-        for side in range(2):
-            values[which] = ends[side]
-            while _log_joint(prior, values, count, loss, penalty) > level:
-                values[which] += width if side else -width
-            ends[side] = values[which]
+        low = values[which] = start - width * rng.random()
+        high = low + width
+        while _log_joint(prior, values, count, loss, penalty) > level:
+            low = values[which] = low - width
+        values[which] = high
+        while _log_joint(prior, values, count, loss, penalty) > level:
+            high = values[which] = high + width
         for _ in range(200):
-            values[which] = ends[0] + (ends[1] - ends[0]) * rng.random()
+            trial = values[which] = low + (high - low) * rng.random()
             if _log_joint(prior, values, count, loss, penalty) >= level:
                 break
-            ends[int(values[which] > start)] = values[which]
+            low, high = (low, trial) if trial > start else (trial, high)
 
     rate = rate_at(prior, values[DISPERSION], values[SCALE])
     for j in range(size):

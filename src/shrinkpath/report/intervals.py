@@ -1,4 +1,4 @@
-"""Figures of uncertainty: intervals by name, and one coefficient's posterior beside its prior."""
+"""Figures of uncertainty: intervals by name, a posterior beside its prior, and selection."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy import ndarray
 
+from ..bayes.bootstrap import Bootstrap
 from ..bayes.intervals import hpd, interval
 from ..bayes.result import Posterior
 from ..bayes.summary import term_names
-from .figures import BLUE, FAINT, GREY, ORANGE, house_style, literal, user_axes
+from .figures import BLUE, FAINT, GREY, ORANGE, PALETTE, house_style, literal, user_axes
 
 MOST_TERMS = 25
 
@@ -74,4 +75,24 @@ def plot_marginal(post: Posterior, column: int | str, level: float, ax: Axes | N
     ax.set(xlim=(lower - margin, upper + margin), ylim=(0, top), ylabel="Density")
     ax.set_xlabel(f"Coefficient of {literal(names[term])}")
     ax.legend()
+    return ax
+
+
+@house_style()
+def plot_selection(boot: Bootstrap, ax: Axes | None) -> Axes:
+    """Draw the share of draws that select each term, naming those that are selected most."""
+    ax, names = user_axes(ax), term_names(boot.path)
+    order = np.argsort(-boot.alphas)
+    alphas, shares = boot.alphas[order], boot.selection[order].reshape(len(order), -1)
+    ranked = np.argsort(-shares.mean(axis=0), kind="stable")[:200]
+    marker = "o" if len(alphas) < 10 else None
+    if len(ranked) > len(PALETTE):
+        ax.plot(alphas, shares[:, ranked[len(PALETTE) :]], color=FAINT, linewidth=1, marker=marker)
+    named = ranked[: len(PALETTE)]
+    lines = ax.plot(alphas, shares[:, named], marker=marker)
+    ax.legend(lines, [literal(names[j], 20) for j in named], loc=(1.01, 0.5))
+    if alphas[-1] > 0:
+        ax.set_xscale("log")
+    ax.invert_xaxis()
+    ax.set(xlabel="alpha", ylabel="Share of draws that select the term", ylim=(-0.03, 1.03))
     return ax
