@@ -41,10 +41,19 @@ class DenseColumns:
         return np.zeros(len(self.values))
 
     def times(self, coef: ndarray) -> ndarray:
+        if (
+            self.values.size > 50_000
+            and 3 * len(used := np.flatnonzero(coef.any(axis=0))) < coef.shape[1]
+        ):
+            return coef[:, used] @ self.values[used]
         return coef @ self.values
 
     def dots(self, vectors: ndarray) -> ndarray:
-        return vectors @ self.values.T
+        if not (1 < len(vectors) <= 8 and self.values.size > 50_000):
+            return vectors @ self.values.T
+        out = np.empty((len(vectors), len(self.values)))
+        dense.few_dots(np.ascontiguousarray(vectors), self.values, out)
+        return out
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
         rooted = self.values.astype(np.float32 if rough else np.float64)

@@ -106,12 +106,13 @@ def lone_falls(
 def sweep(
     X: Any,
     columns: ndarray,
+    shift: ndarray,
     h: ndarray,
     mass: float,
     mean: ndarray,
     curvature: ndarray,
     linear: ndarray,
-    balance: float,
+    level: float,
     alpha: float,
     l1: ndarray,
     l2: ndarray,
@@ -120,22 +121,27 @@ def sweep(
     coef: ndarray,
     residual: ndarray,
 ) -> tuple[float, float, float]:
-    """Minimise along each coordinate in turn, where its gradient is linear + x'residual.
+    """Minimise along each coordinate in turn, where its gradient is linear + (x - shift)'residual.
 
-    `balance` is the intercept's gradient. Subtracting mean times it moves the intercept along with
-    each coordinate, which centres a sparse column without touching its zeros. Return the new
-    balance, a lower bound on the objective's fall, and the largest violation that was met.
+    The intercept's gradient is level + Σ residual, and its curvature is `mass`, or infinite if
+    there is none. It follows each step, which centres a sparse column without touching its zeros.
+    Return its move, a lower bound on the objective's fall, and the largest violation met.
     """
-    fall = worst = 0.0
+    balance = level + residual.sum()
+    fall, worst, lift = balance * balance / (2 * mass), 0.0, 0.0
     for a in range(columns.size):
         old, stiffness = coef[a], curvature[a] + alpha * l2[a]
-        z = linear[a] + X.dot(columns[a], residual) - mean[a] * balance + curvature[a] * old
+        z = linear[a] + level * shift[columns[a]] + X.dot(columns[a], residual)
+        z += curvature[a] * old - mean[a] * balance
         shrunk = max(z - alpha * l1[a], 0.0) + min(z + alpha * l1[a], 0.0)
         new = min(max(shrunk / stiffness, lower[a]), upper[a])
         if new != old:
             X.add(columns[a], old - new, h, residual)
-            balance -= (new - old) * mean[a] * mass
+            balance -= (new - old) * mean[a] * mass if mean[a] else 0.0
+            lift += (new - old) * shift[columns[a]]
             coef[a] = new
             fall += stiffness * (new - old) ** 2 / 2
             worst = max(worst, stiffness * abs(new - old))
-    return balance, fall, worst
+    for i in range(residual.size):
+        residual[i] -= balance / mass * h[i]
+    return lift + balance / mass, fall, worst

@@ -52,13 +52,10 @@ class ColumnQuadratic:
         self.weights, self.curvature = weights, curvature
         self.intercept = bool(terms.upper[-1] > 0)
         self.h = np.ascontiguousarray(weights * curvature)
-        if working.outputs == 1:
-            self.parts, self.places = [slice(0, self.width)], np.arange(self.width)
-        else:
+        self.parts, self.places, self.shift = working.parts, working.places, Z.shift
+        if working.outputs > 1:
             self.others = np.maximum(1 - curvature, 1e-12)
             self.h *= self.others
-            cuts = np.searchsorted(working.classes, np.arange(working.outputs + 1))
-            self.parts, self.places = list(map(slice, cuts, cuts[1:])), working.places
         self.mass = self.h.sum(axis=1)
         self.columns = [
             curvatures(Z.stored, self.places[part], h, self.intercept)
@@ -73,7 +70,7 @@ class ColumnQuadratic:
             # What a sweep would gain if no step changed another's gradient: this needs no pass.
             stiffness = self.diagonal + alpha * self.terms.l2
             fall = lone_falls(center, gradient, alpha, stiffness, *self.terms)
-            if fall * stopping.multiple <= stopping.gap:
+            if fall * stopping.multiple <= 3 * stopping.gap:
                 return centers
         return self.minimise(center, gradient, np.zeros(self.h.shape), alpha)[None]
 
@@ -124,31 +121,26 @@ class ColumnQuadratic:
         fall = worst = 0.0
         coupled = len(self.parts) > 1
         for k, part in enumerate(self.parts):
-            shift, before = self.Z.shift[self.places[part]], point[part].copy()
             own = residual[k].copy() if coupled else residual[k]
-            level = gradient[self.width + k] * self.intercept
-            start = level + own.sum() * self.intercept
-            balance, class_fall, class_worst = sweep(
+            lift, class_fall, class_worst = sweep(
                 self.Z.stored,
                 self.places[part],
+                self.shift,
                 self.h[k],
-                self.mass[k],
+                self.mass[k] if self.intercept else np.inf,
                 *self.columns[k],
-                gradient[part] + level * shift,
-                start,
+                gradient[part],
+                gradient[self.width + k],
                 alpha,
                 *(values[part] for values in self.terms),
                 point[part],
                 own,
             )
-            lift = balance / self.mass[k]
-            own -= lift * self.h[k]
-            point[self.width + k] += lift + shift @ (point[part] - before)
+            point[self.width + k] += lift
             if coupled:
                 residual -= self.curvature * ((own - residual[k]) / self.others[k])
                 residual[k] = own
-            fall += class_fall + start**2 / (2 * self.mass[k])
-            worst = max(worst, class_worst)
+            fall, worst = fall + class_fall, max(worst, class_worst)
         return fall, worst
 
     def _leap(

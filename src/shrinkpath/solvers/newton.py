@@ -5,6 +5,7 @@ alphas advance together, which makes each pass over X a matrix product. Where th
 at a time goes by fresh Hessians and a line search, which always converges.
 """
 
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from .quadratic import GramQuadratic
 
 _WINDOW = 8  # the most alphas that advance together
 _NEAR = 0.4  # the least ratio of an alpha to one that it may be extrapolated from
-_HESSIAN_SPAN = 5  # curvature may fall as fast as alpha, so a Hessian lasts for this ratio at most
+_HESSIAN_SPAN = 5  # curvature may fall as fast as alpha, so it is checked after this ratio
 _LEAST_FLOOR = 1e-13
 _MOST_STEPS = 500
 
@@ -52,7 +53,7 @@ class Newton:
         self.alphas, self.points, self.gradients = list(alphas), list(points), list(gradients)
         self.rough, self.floor = accuracy.rough, _LEAST_FLOOR
         self.quadratic: GramQuadratic | ColumnQuadratic
-        self.hessian_alpha, self.hessian_curvature = np.inf, 1.0
+        self.hessian_alpha, self.hessian_point, self.hessian_curvature = np.inf, points[-1], 1.0
         self.rent = 0.0  # gradients that a fresher Hessian might have saved
 
     def follow(self, alphas: ndarray) -> tuple[ndarray, ndarray]:
@@ -74,11 +75,10 @@ class Newton:
         centers, gradients = self._extrapolate(alphas)
         middle, width = len(alphas) // 2, centers.shape[1]
         price = width**2 / (8 * width + 1200)  # of a Hessian, in gradients
-        if (
-            self.accuracy.stopping
-            or self.rent > price
-            or alphas[-1] * _HESSIAN_SPAN < self.hessian_alpha
-        ) and not self._renew(centers[middle], alphas[middle], self.points[-1]):
+        stale = (
+            self.accuracy.stopping or self.rent > price or self._outgrown(centers[-1], alphas[-1])
+        )
+        if stale and not self._renew(centers[middle], alphas[middle], self.points[-1]):
             return False
         points = self.quadratic.steps(centers, gradients, alphas)
         pending, before, renewed = np.arange(len(alphas)), np.full(len(alphas), np.inf), False
@@ -199,8 +199,18 @@ class Newton:
                 hessian[-outputs:, -outputs:] += mean / outputs**2
             hessian[np.diag_indices_from(hessian)] *= 1 + (1e-6 if self.rough else 1e-12)
             self.quadratic = GramQuadratic(hessian, self.terms, accuracy.slack, start)
-        self.hessian_alpha, self.hessian_curvature, self.rent = alpha, mean, 0.0
+        self.hessian_alpha, self.hessian_point = alpha, center
+        self.hessian_curvature, self.rent = mean, 0.0
         return bool(np.isfinite(mean))
+
+    def _outgrown(self, point: ndarray, alpha: float) -> bool:
+        """Whether the Hessian may overstate the curvature by so much that it hides the gap."""
+        if alpha * _HESSIAN_SPAN >= self.hessian_alpha:
+            return False
+        if self.hessian_alpha == np.inf:
+            return True
+        self.hessian_alpha, floor = alpha, self.floor * self.accuracy.curvature
+        return not self.objective.softening(self.hessian_point, point, floor) < _HESSIAN_SPAN
 
     def _trust_rough(self) -> bool:
         """Single precision hides weak directions, so give it up on meeting one."""
@@ -209,16 +219,19 @@ class Newton:
         return self.rough
 
     def _extrapolate(self, alphas: ndarray) -> tuple[ndarray, ndarray]:
-        """Continue the points and their gradients along a line in log alpha."""
-        known = np.log(self.alphas[-_WINDOW:])
-        back = min(len(known) - np.searchsorted(-known, -np.inf, "right"), len(alphas) // 2 + 2)
-        ahead = np.zeros((len(alphas), 1))
-        if back > 1 and known[-back] > known[-1]:
-            ahead[:, 0] = np.minimum((known[-1] - np.log(alphas)) / (known[-back] - known[-1]), 10)
-        return tuple(  # type: ignore[return-value]
-            values[-1] + ahead * (values[-1] - values[-back])
-            for values in (self.points, self.gradients)
-        )
+        """Continue the points and their gradients along a parabola through three earlier ones."""
+        last = len(self.alphas) - 1
+        earlier = range(max(last - _WINDOW, 0), last)
+        known = [*(k for k in earlier if self.alphas[last] < self.alphas[k] < np.inf), last]
+        stride = max(min(len(alphas) // 4 + 1, (len(known) - 1) // 2), 1)
+        nodes = known[::-stride][: 3 if len(alphas) > 1 else 2]
+        mixture = np.ones((len(nodes), len(alphas)))
+        for (row, own), (_, other) in permutations(enumerate(self.alphas[k] for k in nodes), 2):
+            mixture[row] *= (alphas - other) / (own - other)
+        if np.abs(mixture).max() > 100:  # the earlier ones are too close together to tell
+            nodes, mixture = nodes[:1], np.ones((1, len(alphas)))
+        points, gradients = [self.points[k] for k in nodes], [self.gradients[k] for k in nodes]
+        return mixture.T @ points, mixture.T @ gradients
 
     def _fall(self, points: ndarray, gradients: ndarray, ends: ndarray, alphas: ndarray) -> ndarray:
         """The objective's fall to first order in the loss: about twice the gap that remains."""

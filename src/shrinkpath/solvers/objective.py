@@ -65,22 +65,25 @@ class Objective:
         def coupled(block: Block) -> ndarray:
             # Between classes k and l the row weight is -p_k p_l; within one, p_k (1 - p_k).
             kind = np.float32 if rough else np.float64
-            Z, probability = block.Z.array().astype(kind), self.curvature(block, point, floor)
-            within = np.sqrt(block.weights * probability * np.maximum(1 - probability, floor))
+            probability = self.curvature(block, point, floor)
             between = (np.sqrt(block.weights) * probability).astype(kind)
-            rows = np.ones((width + outputs, len(block.weights)), kind)
-            rows[:width] = Z[working.places]
-            classes = np.append(working.classes, np.arange(outputs))
-            scaled = rows * between[classes]
-            hessian = np.negative(scaled @ scaled.T, dtype=float)
-            for k in range(outputs):
-                own = np.flatnonzero(classes == k)
-                scaled = rows[own] * within[k].astype(kind)
-                hessian[own[:, None], own] = scaled @ scaled.T
+            within = np.sqrt(np.maximum(1 - probability, floor) / probability).astype(kind)
+            rows = np.empty((width + outputs, len(block.weights)), kind)
+            block.Z.array().astype(kind).take(working.places, axis=0, out=rows[:width], mode="clip")
+            rows[width:] = between
+            for k, part in enumerate(working.parts):
+                rows[part] *= between[k]
+            hessian = -(rows @ rows.T)
+            for k, part in enumerate(working.parts):
+                own, level = rows[part] * within[k], between[k] * within[k]
+                hessian[part, part], hessian[width + k, width + k] = own @ own.T, level @ level
+                hessian[part, width + k] = hessian[width + k, part] = own @ level
             return hessian
 
         with np.errstate(all="ignore"):
-            hessian = self.blocks.reduce(single if outputs == 1 else coupled)
+            hessian = self.blocks.reduce(single if outputs == 1 else coupled).astype(
+                float, copy=False
+            )
         return hessian, hessian.diagonal()[width:].sum()
 
     def curvature(self, block: Block, point: ndarray, floor: float) -> ndarray:
@@ -93,6 +96,17 @@ class Objective:
         unpacked = self._unpack(points)
         parts = self.blocks.reduce(lambda block: [self._derivatives(block, *unpacked)[0]])
         return np.concatenate(parts, axis=2).reshape(len(points) * self.working.outputs, -1)
+
+    def softening(self, before: ndarray, after: ndarray, floor: float) -> float:
+        """The largest factor by which any row's curvature falls between two points."""
+        unpacked = self._unpack(np.array([before, after]))
+
+        def largest(block: Block) -> float:
+            with np.errstate(all="ignore"):
+                old, new = np.maximum(self._derivatives(block, *unpacked)[1], floor)
+                return float((old / new).max())
+
+        return self.blocks.reduce(largest, np.maximum)
 
     def slope_size(self, point: ndarray) -> float:
         """The root mean square of the loss's slope over the rows."""

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from ..design import DenseDesign
 from ..kernels.optimality import count_passes, pressure, violations
 from ..penalty import Terms
+from ..problem import Problem
 from ..threads import checkpoint, serial_blas
 from .base import Solver
 from .solution import Solution
@@ -21,7 +23,6 @@ from .solution import Solution
 _BATCH = 8  # alphas per pass over X
 _BASE = 4  # the fits that a line is drawn through, to foresee the next
 _REACH = 0.45  # the least ratio of a batch's last alpha to the one before its first
-_MARGIN = 0.25  # a gradient's doubt, as a share of alpha, for each unit that log alpha falls
 
 
 class Fits(NamedTuple):
@@ -42,11 +43,14 @@ class WorkingSet:
 
     def __init__(self, coordinates: ndarray, p: int, outputs: int) -> None:
         self.coordinates, self.outputs = coordinates, outputs
-        self.columns = coordinates
+        self.columns, self.places = coordinates, np.arange(len(coordinates))
+        self.parts = [slice(0, len(coordinates))]  # the coordinates of each class
         if outputs > 1:
-            self.classes, columns = np.divmod(coordinates, p)
+            classes, columns = np.divmod(coordinates, p)
             self.columns, self.places = np.unique(columns, return_inverse=True)
-            self.cells = self.classes * len(self.columns) + self.places
+            self.cells = classes * len(self.columns) + self.places
+            cuts = np.searchsorted(classes, np.arange(outputs + 1)).tolist()
+            self.parts = list(map(slice, cuts, cuts[1:]))
 
     def spread(self, coef: ndarray) -> ndarray:
         """From (m, coordinates) to (m, K, columns)."""
@@ -92,7 +96,15 @@ class ScreenedSolver(Solver):
     """A solver for a smooth loss. Subclasses fit a working set; this follows the path."""
 
     whole: bool  # whether all columns are few enough to work on throughout
+    growth = 2  # the most that a working set may be, as a multiple of the coordinates in use
+    doubt = 0.25  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
     most_screened = math.inf  # the size of working set at which to go over to all columns
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.dense = isinstance(self.design, DenseDesign)
+        if not self.dense:  # rare columns come and go abruptly, and cost little to include
+            self.growth, self.doubt = 50, 0.4
 
     @abstractmethod
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
@@ -172,10 +184,12 @@ class ScreenedSolver(Solver):
             checkpoint()
             batch = alphas[done : done + _BATCH]
             batch = batch[: max(1, np.count_nonzero(batch >= _REACH * reached))]
-            used = trail.coordinates[trail.fits.coef[-_BASE:].any(axis=0)]
-            doubt = _MARGIN * math.log(reached / max(batch[-1], _REACH * reached)) if reached else 0
+            used = trail.coordinates[trail.fits.coef.any(axis=0)]
+            fall = math.log(reached / max(batch[-1], _REACH * reached)) if reached else 0.0
+            room = self.growth * (50 + len(used))
+            threshold = batch[-1] * (1 - self.doubt * fall)
             foreseen = trail.pressure(batch[-1], rises, falls)
-            chosen = suspects | _strongest(foreseen, batch[-1] * (1 - doubt), len(used))
+            chosen = suspects | _strongest(foreseen, threshold, len(used) + 30, room)
             chosen[used] = True
             working = self._working(np.flatnonzero(chosen))
             if len(working.coordinates) > self.most_screened:
@@ -192,7 +206,7 @@ class ScreenedSolver(Solver):
             suspects = always
             if passed < len(batch):
                 # The working set only grows until this alpha passes, so the loop ends.
-                suspects = _strongest(push, batch[passed], len(used) // 2)
+                suspects = _strongest(push, batch[passed], 30, room)
                 suspects |= always if passed else chosen
                 fits = fits.take(slice(max(passed, 1)))
             if passed:
@@ -231,11 +245,11 @@ def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
     return reciprocal * (movable & (terms.upper > 0)), reciprocal * (movable & (terms.lower < 0))
 
 
-def _strongest(push: ndarray, threshold: float, used: int) -> ndarray:
-    """Mark the coordinates pushed harder than `threshold`: not many more than are `used` now."""
+def _strongest(push: ndarray, threshold: float, least: int, most: int) -> ndarray:
+    """Mark the coordinates pushed harder than `threshold`, within limits on their number."""
     marked = push > threshold
     count = np.count_nonzero(marked)
-    wanted = min(max(count, used + 40), 100 + 2 * used)
+    wanted = min(max(count, least), most)
     if wanted > count:  # a few more cost less than the repeat of a batch
         marked = push > threshold / 2
         count = np.count_nonzero(marked)

@@ -24,12 +24,12 @@ class SmoothSolver(ScreenedSolver):
     def __init__(self, problem: Problem, count: int) -> None:
         super().__init__(problem)
         design, outputs = self.design, self.loss.outputs
-        self.dense = isinstance(design, DenseDesign)
         most = min(design.n / 4, 150 + 10 * count, 1000 if self.dense or outputs == 1 else 300)
         self.whole = design.p * outputs <= max(most, 100)
-        self.polish = count <= 10 and (  # it goes one alpha at a time, too slow for a whole path
-            count * design.n * design.p * outputs <= 1e5 or count == 1 and design.entries <= 1e6
-        )
+        if self.whole and self.dense and count > 10 and design.entries > 5e5 and design.p > 80:
+            # The early fits use few columns, and are quicker without the rest.
+            self.whole, self.most_screened = False, 0.4 * design.p * outputs
+        self.polish = count <= 10 and count * design.entries <= 1e6
         self._objective: Objective
 
     @cached_property
@@ -85,6 +85,12 @@ class SmoothSolver(ScreenedSolver):
         gap = _SAFETY * self.problem.tol * self.null.excess / 2
         return Stopping(gap, 1e-12 * self.gradient_scale)
 
+    @cached_property
+    def _in_single_range(self) -> bool:
+        spread = self.design.scaling.spread
+        sizes = spread[spread > 0] ** 2 * self.null.curvature
+        return bool(((sizes > 1e-15) & (sizes < 1e15)).all())
+
     def _objective_on(self, working: WorkingSet, sweeps: bool) -> Objective:
         """The objective on a working set: the last one, if the set is the same."""
         last = getattr(self, "_objective", None)
@@ -107,7 +113,7 @@ class SmoothSolver(ScreenedSolver):
             _SAFETY * self.problem.tol * null.excess,
             self.polish,
             1e-12 * sizes + 1e-300,
-            self.dense and design.n * width**2 > 1e7 and design.standardize,
+            self.dense and design.n * width**2 > 2e6 and self._in_single_range,
             self.stopping if sweeps else None,
         )
         newton = Newton(

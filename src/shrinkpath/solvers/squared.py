@@ -33,7 +33,7 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
 class SquaredSolver(ScreenedSolver):
     def __init__(self, problem: Problem, count: int) -> None:
         super().__init__(problem)
-        self.exact = self.dense = isinstance(self.design, DenseDesign)
+        self.exact = self.dense
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
         self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block
