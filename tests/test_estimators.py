@@ -53,8 +53,8 @@ def test_feature_names_are_checked(estimator):
 
 
 def test_feature_names_label_the_results():
-    model = PathRegressor().fit(pd.DataFrame(X, columns=list("abcdef")), y)
-    assert model.cv_.path.names == tuple(model.feature_names_in_) == tuple("abcdef")
+    model = PathRegressor().fit(pd.DataFrame(X, columns=list("abcdef"), dtype=object), y)
+    assert model.cv_.path.names == model.model_.names == tuple("abcdef")
 
 
 def test_scikit_learn_is_imported_only_with_an_estimator():

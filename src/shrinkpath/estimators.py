@@ -1,6 +1,6 @@
 """scikit-learn estimators over `fit_path` and `cv_path`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -71,8 +71,7 @@ class _PathEstimator(BaseEstimator):
         """
         self._check_choice()
         single = self.alpha is not None or isinstance(self.budgets, Real)
-        array, y = validate_data(self, X, y, ensure_min_samples=1 if single else 2, **_ARRAY_CHECKS)
-        X = X if hasattr(self, "feature_names_in_") else array  # names then label the results
+        X, y = validate_data(self, X, y, ensure_min_samples=1 if single else 2, **_ARRAY_CHECKS)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS}
         options |= {"loss": self._loss(y, sample_weight), "weights": sample_weight}
         options |= {"offset": offset}
@@ -89,6 +88,8 @@ class _PathEstimator(BaseEstimator):
                 options |= {"loss": chosen.loss}
                 options |= {"l1_ratio": chosen.l1_ratio} if self.power is None else {}
                 self.model_ = fit_path(X, y, alphas=[chosen.alpha], **options)[0]
+        if hasattr(self, "feature_names_in_"):
+            self._name_columns(tuple(self.feature_names_in_))
         self.alpha_, self.l1_ratio_ = self.model_.alpha, self.model_.l1_ratio
         self._expose(self.model_)
         return self
@@ -103,6 +104,12 @@ class _PathEstimator(BaseEstimator):
             raise ValueError(f"alpha is {self.alpha} and budgets is set too. Give only one.")
         if self.select not in ("best", "one_se"):
             raise ValueError(f"select is {self.select!r}. Use 'best' or 'one_se'.")
+
+    def _name_columns(self, names: tuple[str, ...]) -> None:
+        self.model_ = replace(self.model_, names=names)
+        if self.cv_ is not None:
+            fits = {part: getattr(self.cv_, part) for part in ("path", "best", "one_se")}
+            self.cv_ = replace(self.cv_, **{k: replace(v, names=names) for k, v in fits.items()})
 
     def _loss(self, y: ndarray, weights: Any) -> Loss:
         """The loss to fit, once it is known to suit this kind of estimator and this target."""
