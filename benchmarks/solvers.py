@@ -86,7 +86,8 @@ def glmnet_solves(work):
 
 
 def quantreg_solves(work):
-    return work.options["loss"] == "absolute"
+    # scikit-learn takes wide X. Outside its shape, each is over ten times slower than the other.
+    return work.options["loss"] == "absolute" and work.X.shape[0] > work.X.shape[1]
 
 
 def adelie_solves(work):
@@ -96,9 +97,11 @@ def adelie_solves(work):
 
 
 def scikit_learn_solves(work):
+    if work.options["loss"] == "absolute":
+        return not quantreg_solves(work)
     # It has no path for the other losses or for sparse ridge, and its only bound is positivity.
     return (
-        work.options["loss"] in ("squared", "absolute")
+        work.options["loss"] == "squared"
         and work.options.get("bounds", (0, np.inf)) == (0, np.inf)
         and (work.options["l1_ratio"] > 0 or not sparse.issparse(work.X))
     )
