@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .inputs import as_weights
+from .inputs import as_weights, refuse_dask
 from .losses import (
     Classifier,
     Hinge,
@@ -71,6 +71,7 @@ class _PathEstimator(BaseEstimator):
         """
         self._check_choice()
         single = self.alpha is not None or isinstance(self.budgets, Real)
+        refuse_dask(X)
         X, y = validate_data(self, X, y, ensure_min_samples=1 if single else 2, **_ARRAY_CHECKS)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS}
         options |= {"loss": self._loss(y, sample_weight), "weights": sample_weight}
@@ -124,6 +125,7 @@ class _PathEstimator(BaseEstimator):
         check_is_fitted(self, "model_")
         # Checking an array that needs no conversion would take longer than scoring a row.
         ready = type(X) is ndarray and X.ndim == 2 and X.dtype.kind == "f"
+        refuse_dask(X)
         return validate_data(self, X, reset=False, skip_check_array=ready, **_ARRAY_CHECKS)
 
     def _has_loss(self, *kinds: type[Loss]) -> bool:

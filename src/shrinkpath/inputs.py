@@ -18,6 +18,7 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
     first pass over X shows whether `require_finite` has anything to report.
     """
     found = None
+    refuse_dask(X)
     if not isinstance(X, ndarray) and (hasattr(X, "columns") or hasattr(X, "column_names")):
         X, found = _frame_to_array(X, names)
     if not sparse.issparse(X):
@@ -30,6 +31,20 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
             "Use X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
     return X, found
+
+
+def is_dask(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__") and type(values).__module__.startswith("dask")
+
+
+def refuse_dask(X: Any) -> None:
+    """Keep a Dask array from being gathered, by a function that needs X in memory."""
+    if is_dask(X):
+        raise ValueError(
+            "X is a Dask collection, which only fit_path, cv_path, assess and posterior take. To "
+            "predict, use X.map_blocks(fit.predict, drop_axis=1, dtype=float); or, if X fits in "
+            "memory, give X.compute()."
+        )
 
 
 def as_vector(values: Any, name: str, length: int, per: str = "row of X") -> ndarray:

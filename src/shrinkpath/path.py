@@ -36,7 +36,7 @@ def fit_path(
 
     Parameters
     ----------
-    X : array, sparse matrix or numeric data frame of shape (n, p)
+    X : array, sparse matrix, numeric data frame or Dask array of shape (n, p)
     y : array of shape (n,)
         Numbers, or labels of any type for a classifier.
     loss : str or Loss
@@ -164,4 +164,5 @@ def as_path(problem: Problem, solution: Solution) -> Path:
         solution.alphas,
         solution.optimality,
         design.scaling.deviation,
+        design.passes,
     )

@@ -1,7 +1,6 @@
 """Users' arguments, checked once. Everything below trusts a `Problem`."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -10,10 +9,13 @@ from numpy import ndarray
 from scipy import sparse
 
 from .design import DenseDesign, Design, Moments, SparseDesign
+from .design.sharded import ShardedDesign
+from .design.shards import as_shards, is_sharded
 from .design.sparse import canonical
 from .inputs import Names, as_matrix, as_offset, as_weights, require_finite
-from .losses import Loss, as_loss
+from .losses import Classifier, Loss, as_loss
 from .penalty import Penalty, Terms, as_penalty
+from .threads import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,7 @@ class Problem:
     def reweighted(self, multipliers: ndarray, moments: Moments | None = None) -> "Problem":
         """The problem on a fold or a resample, standardised from its own rows."""
         design = self.design.reweighted(multipliers, moments)
-        y = self.loss.soften(design.y)
-        return replace(self, design=design if y is design.y else replace(design, y=y))
+        return replace(self, design=design.softened(self.loss.soften))
 
 
 def pose(
@@ -61,6 +62,11 @@ def pose(
             raise ValueError(f"{name} is {flag!r}. Use True or False.")
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise ValueError(f"tol must be in (0, 1), got {tol!r}. The default is 1e-6.")
+    if is_sharded(X):
+        shards = as_shards(X, y, weights, offset, isinstance(as_loss(loss), Classifier))
+        penalty = as_penalty(shards.columns, l1_ratio, power, penalty_factor, bounds)
+        sharded = ShardedDesign.of(shards, as_loss(loss), bool(standardize), bool(intercept))
+        return Problem(sharded, sharded.loss, penalty, float(tol), shards.names)
     X, names = as_matrix(X)
     n, p = X.shape
     if not (n and p):

@@ -107,11 +107,14 @@ class Path(Linear):
         largest gradient at the null model.
     deviation : ndarray of shape (p,)
         The columns' standard deviations: `coef * deviation` are the standardised coefficients.
+    passes : int or None
+        For a Dask or device array, how many times it was read.
     """
 
     alphas: ndarray
     optimality: ndarray
     deviation: ndarray
+    passes: int | None = None
 
     def __len__(self) -> int:
         return len(self.alphas)

@@ -3,12 +3,14 @@
 Work is split by its size, never by the number of threads, so results don't depend on that number.
 """
 
+import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,6 +18,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _task = threading.local()  # `cancelled` is set while this thread runs a task
+
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    cached_property = functools.cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Without Python 3.11's lock, which makes every instance of a class wait for the others."""
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            return instance.__dict__.setdefault(self.attrname, self.func(instance))
 
 
 def thread_count() -> int:

@@ -3,18 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
-from typing import Any, NamedTuple, NoReturn, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, NoReturn, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy import ndarray
 
 from ..inputs import require_finite
-from ..threads import parallel_map, serial_blas, task_slices
+from ..threads import cached_property, parallel_map, serial_blas, task_slices
 from .moments import Moments
 
 Total = TypeVar("Total")
+
+OVERFLOW = (
+    "X or y has values so large that their squares overflow (beyond about 1e150). "
+    "Express them in larger units."
+)
 
 
 class Scaling(NamedTuple):
@@ -63,6 +68,7 @@ class Block(NamedTuple):
     y: ndarray
     weights: ndarray
     offset: ndarray | None
+    units: ndarray | None = None  # in shards, a number that the rows of a group share
 
 
 class Blocks:
@@ -99,6 +105,14 @@ class Design(ABC):
     intercept: bool
     known_moments: Moments | None = None
 
+    # If not, the rows are in shards, and only `moments` and `blocks` can reach them.
+    in_memory: ClassVar[bool] = True
+
+    @property
+    def passes(self) -> int | None:
+        """How often shards have been read so far."""
+        return None
+
     @property
     def n(self) -> int:
         return len(self.rows)
@@ -123,6 +137,11 @@ class Design(ABC):
             offset=None if self.offset is None else self.offset[kept],
             known_moments=moments,
         )
+
+    def softened(self, soften: Callable[[ndarray], ndarray]) -> Self:
+        """This design with a loss's `soften` applied to y."""
+        y = soften(self.y)
+        return self if y is self.y else replace(self, y=y)
 
     @cached_property
     def response(self) -> ndarray:
@@ -231,7 +250,4 @@ class Design(ABC):
 
     def _refuse_values(self) -> NoReturn:
         require_finite(self.X, "X")
-        raise ValueError(
-            "X or y has values so large that their squares overflow (beyond about 1e150). "
-            "Express them in larger units."
-        )
+        raise ValueError(OVERFLOW)

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
+from ..design import Block
 from ..penalty import Terms
+from ..threads import cached_property
 from ..problem import Problem
-from .solution import Solution
+from .solution import Solution, block_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,22 @@ class Solver(ABC):
 
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
         """The downhill gradient at the latest fit, in the coordinates and the intercepts."""
-        design = self.design
-        slopes = self.loss.gradient_hessian(design.y, fit.scores(design))[0][0]
-        residuals = np.atleast_2d(slopes.T) * -design.weights
+        design, loss = self.design, self.loss
+
+        def pulls(block: Block, coef: ndarray) -> ndarray:
+            slopes = loss.gradient_hessian(block.y, block_scores(block, coef, fit.intercept))[0][0]
+            return np.atleast_2d(slopes.T) * -block.weights
+
+        if not design.in_memory:
+            table = fit.coordinates(design.p).reshape(1, -1, design.p)
+
+            def total(block: Block) -> ndarray:
+                residuals = pulls(block, table)
+                return np.column_stack([block.Z.dots(residuals), residuals.sum(axis=1)])
+
+            sums = design.blocks(np.arange(design.p)).reduce(total)
+            return sums[:, :-1].ravel(), sums[:, -1]
+        residuals = pulls(design.block(fit.columns, fit.scaling), fit.coef)
         return design.gradient(residuals).ravel(), residuals.sum(axis=1)
 
     def spent(self, fit: Solution) -> float:

@@ -11,10 +11,11 @@ import numpy as np
 from numpy import ndarray
 from scipy.optimize import brentq
 
+from ..design import Block
 from ..errors import NoOptimumError
 from ..losses import PiecewiseLinear
 from .base import Solver
-from .solution import Solution
+from .solution import Solution, block_scores
 
 _CLOSE = 1e-10  # the share of a budget that may go unspent
 
@@ -155,5 +156,10 @@ class _Search:
         return self.trials[-1]
 
     def _loss(self, trial: _Trial) -> float:
-        design = self.solver.design
-        return float(self.solver.loss.value(design.y, trial.fit.scores(design)[0]) @ design.weights)
+        loss, fit = self.solver.loss, trial.fit
+
+        def total(block: Block) -> ndarray:
+            scores = block_scores(block, fit.coef, fit.intercept)[0]
+            return loss.value(block.y, scores) @ block.weights
+
+        return float(self.solver.design.blocks(fit.columns, fit.scaling).reduce(total))

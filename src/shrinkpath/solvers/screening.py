@@ -6,7 +6,6 @@ only guesses: a fit is accepted when every coordinate outside the working set is
 
 import math
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..design import DenseDesign
 from ..kernels.optimality import count_passes, pressure, violations
 from ..penalty import Terms
 from ..problem import Problem
-from ..threads import checkpoint, serial_blas
+from ..threads import cached_property, checkpoint, serial_blas
 from .base import Solver
 from .solution import Solution
 

@@ -1,13 +1,13 @@
 """Any smooth loss: Newton's method on each working set of the path loop."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from ..design import Block, DenseDesign
 from ..penalty import Penalty, Terms
+from ..threads import cached_property
 from ..problem import Problem
 from .base import NullModel
 from .descent import Stopping
@@ -30,6 +30,8 @@ class SmoothSolver(ScreenedSolver):
             # The early fits use few columns, and are quicker without the rest.
             self.whole, self.most_screened = False, 0.4 * design.p * outputs
         self.polish = count <= 10 and count * design.entries <= 1e6
+        if not design.in_memory:  # passes are dear, and each reads all columns anyway
+            self.whole, self.polish = True, False
         self._objective: Objective
 
     @cached_property

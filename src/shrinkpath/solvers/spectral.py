@@ -44,7 +44,7 @@ def solve(
         coef = shifted_solves(gram * np.outer(stretch, stretch), linear * stretch, alphas)
         if coef is not None:
             return coef * stretch, linear - coef * stretch @ gram
-    small = design.n * len(columns) ** 2 <= 1e6  # then care costs next to nothing
+    small = design.in_memory and design.n * len(columns) ** 2 <= 1e6  # then care costs little
     if gram is not None and not small:
         root = root_from_gram(gram, linear)
     root = root or root_from_rows(design, columns, level)
@@ -66,7 +66,7 @@ def root_from_rows(design: Design, columns: ndarray, level: float | None) -> Roo
         return table.T[:, int(not design.intercept) :]
 
     # The leading column of ones takes with it what rounding left of each column's mean.
-    if design.n > len(columns):
+    if design.n > len(columns) or not design.in_memory:
         table = design.blocks(columns).reduce(
             lambda block: _triangle(weighted(block)), lambda a, b: _triangle(np.vstack([a, b]))
         )

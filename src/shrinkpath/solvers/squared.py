@@ -1,7 +1,6 @@
 """Squared loss: the objective is itself a penalised quadratic."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
@@ -10,6 +9,7 @@ from ..design import Block, DenseDesign
 from ..design.dense import DenseColumns, product
 from ..kernels.dense import patch_gram
 from ..penalty import Terms
+from ..threads import cached_property
 from ..problem import Problem
 from . import krylov, spectral
 from .base import NullModel
@@ -24,6 +24,8 @@ _EXACT = 1e-10  # of the largest gradient at the null model
 def fits_from_moments(problem: Problem, count: int) -> bool:
     """Whether `count` fits with squared loss are quickest from the Gram matrix of all columns."""
     design = problem.design
+    if not design.in_memory:
+        return True
     if not isinstance(design, DenseDesign):
         return design.p <= 100 or design.p <= min(design.n, 1000)
     most = min(40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150), 4000)
@@ -33,7 +35,7 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
 class SquaredSolver(ScreenedSolver):
     def __init__(self, problem: Problem, count: int) -> None:
         super().__init__(problem)
-        self.exact = self.dense
+        self.exact = self.dense or not self.design.in_memory
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
         self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block

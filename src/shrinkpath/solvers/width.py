@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
 from scipy.special import ndtri
 
-from ..design import Design
+from ..design import Block, Design
 from ..losses import Huber
 from ..problem import Problem
 from .base import Solver
-from .quantiles import weighted_quantile
+from .quantiles import quantile_in_passes, weighted_quantile
+from .solution import Solution, block_scores
 
 _EFFICIENT = 1.345  # loses 5% of least squares' efficiency under Gaussian noise
 _NARROWEST = 1e-6  # of the target's own scale, for a target that the columns fit exactly
@@ -24,33 +26,52 @@ def with_default_width(problem: Problem, make_solver: Callable[[Problem, int], S
     columns, and elsewhere keeps the fit from interpolating.
     """
     design, terms = problem.design, problem.terms
-    weights, residuals = design.weights, design.response
-    if design.intercept:
-        residuals = residuals - weighted_quantile(residuals, weights, 0.5)
-    if not residuals.any():
-        return replace(problem, loss=Huber(abs(float(design.response[0])) or 1.0))
+    none = np.empty(0, np.intp)
+    median = _quantile(design, none, _response, 0.5) if design.intercept else 0.0
+
+    def from_median(block: Block) -> ndarray:
+        return np.abs(_response(block) - median)
+
+    untied = design.blocks(none).reduce(lambda block: block.weights @ (from_median(block) > 0))
+    if not untied:
+        return replace(problem, loss=Huber(abs(median) or 1.0))
     # Where most rows tie, the median deviation is 0: look halfway through the rest instead.
-    tied = weights[residuals == 0].sum()
-    level = (1 + tied) / 2 if tied > 0.4 else 0.5
+    level = 1 - untied / 2 if untied < 0.6 else 0.5
 
-    def deviation(residuals: ndarray) -> float:
-        return weighted_quantile(np.abs(residuals), weights, level) / ndtri((1 + level) / 2)
+    def deviation(columns: ndarray, sizes: Callable[[Block], ndarray]) -> float:
+        return _quantile(design, columns, sizes, level) / ndtri((1 + level) / 2)
 
-    n, p = _distinct_rows(design), int(terms.movable.sum())
+    n, p = _distinct_rows(design) if design.in_memory else design.n, int(terms.movable.sum())
     strength = np.array([np.sqrt(np.log(p + 1) / n) * min(max(p, 1) / n, 1)])
     lasso = terms._replace(l1=design.scaling.spread * terms.penalised, l2=np.zeros(design.p))
     penalty = replace(problem.penalty, l1_ratio=1.0, power=None)
-    scale, fit = deviation(residuals), None
+    scale, fit = deviation(none, from_median), None
     least = _NARROWEST * scale
     for _ in range(30):
         pilot = replace(problem, loss=Huber(_EFFICIENT * scale), penalty=penalty, tol=1e-9)
         fit = make_solver(pilot, 1).solve(0.85 * scale * strength, fit, lasso)
         freedom = max(1 - (np.count_nonzero(fit.coef) + design.intercept) / n, 0.1)
         before = scale
-        scale = max(deviation(design.y - fit.scores(design)[0]) / np.sqrt(freedom), least)
+        scale = max(deviation(fit.columns, partial(_errors, fit)) / np.sqrt(freedom), least)
         if scale > 0.95 * before:
             break
     return replace(problem, loss=Huber(float(_EFFICIENT * scale)))
+
+
+def _response(block: Block) -> ndarray:
+    return block.y if block.offset is None else block.y - block.offset
+
+
+def _errors(fit: Solution, block: Block) -> ndarray:
+    return np.abs(block.y - block_scores(block, fit.coef, fit.intercept)[0])
+
+
+def _quantile(
+    design: Design, columns: ndarray, values: Callable[[Block], ndarray], level: float
+) -> float:
+    if design.in_memory:
+        return weighted_quantile(values(design.block(columns)), design.weights, level)
+    return quantile_in_passes(design.blocks(columns), values, level)
 
 
 def _distinct_rows(design: Design) -> int:

@@ -11,6 +11,7 @@ from numpy import ndarray
 from scipy import special
 
 from ..design import DenseDesign, Design, Scaling
+from ..design.shards import is_sharded
 from ..losses import Huber
 from ..penalty import as_penalty
 from ..problem import Problem
@@ -20,6 +21,7 @@ from .curves import across_folds
 from .folds import Folds, Rows, common_cells
 from .metrics import Metric, Tally, as_metric
 from .resampling import run_tasks
+from .shards import pose_nested_folds
 from .splits import as_plan, nested_folds
 from .tuning import pose_search, tune
 
@@ -40,6 +42,9 @@ class Assessment:
         The same metric on the same rows, for the intercept alone.
     out_of_fold : ndarray of shape (n,), or (n, K) for softmax
         Each row's prediction from the procedure that didn't see it; NaN if it was never tested.
+        It is empty for a Dask or device array.
+    passes : int or None
+        For such an array, how many times it was read.
     """
 
     metric: str
@@ -48,6 +53,7 @@ class Assessment:
     upper: float
     baseline: float
     out_of_fold: ndarray
+    passes: int | None = None
 
     def __post_init__(self) -> None:
         self.out_of_fold.flags.writeable = False
@@ -93,11 +99,13 @@ def assess(
     >>> error.lower < 1 < error.upper < error.baseline
     True
     """
-    plan = as_plan(cv, "cv")
-    problem, search = pose_search(X, y, plan, metric, **path_options)
-    folds, tuning_folds = nested_folds(
-        as_plan(outer, "outer"), plan, Rows.of(problem, y, groups), seed
-    )
+    plans = as_plan(outer, "outer"), as_plan(cv, "cv")
+    if is_sharded(X):
+        posed = pose_nested_folds(X, y, plans, groups, metric, seed, path_options)
+        problem, search, folds, tuning_folds = posed
+    else:
+        problem, search = pose_search(X, y, plans[1], metric, **path_options)
+        folds, tuning_folds = nested_folds(*plans, Rows.of(problem, y, groups), seed)
     count = len(folds)
 
     def multipliers(k: int) -> ndarray:
@@ -148,6 +156,9 @@ def _judge(
     problem: Problem, folds: Folds, metric: Metric, outcomes: list[Outcome], tuned_error: float
 ) -> Assessment:
     design = problem.design
+    if not design.in_memory:
+        tuned = [(problem, outcome) for outcome in outcomes]
+        return judge_shards(tuned, folds, metric, tuned_error)
 
     def test(k: int) -> tuple[Design, ndarray]:
         """The test rows, and their scores from the procedure and from the intercept alone."""
@@ -171,6 +182,39 @@ def _judge(
     tallies = [part for part in tallies if not np.isnan(part.mean).all()]
     if len(tallies) < min(2, len(folds)):
         tallies = [tally(tests)]
+    with np.errstate(over="ignore"):
+        predictions = folds.spread(metric.loss.inverse_link(scores[0]) for _, scores in tests)
+    return Assessment(metric.name, *_figures(tallies, folds, metric, outcomes, tuned_error), predictions)
+
+
+def judge_shards(
+    tuned: list[tuple[Problem, Outcome]], folds: Folds, metric: Metric, tuned_error: float
+) -> Assessment:
+    """Judge each fold's outcome, which is a fit to its problem's design, from sums over rows."""
+
+    def tally(k: int) -> Tally:
+        problem, (fit, _) = tuned[k]
+        assert isinstance(fit, Solution)
+        rows, train = problem.design.reweighted(folds.test(k)), problem.reweighted(folds.train(k))
+        train = replace(train, design=replace(train.design, intercept=True), loss=metric.loss)
+        both = replace(
+            fit,
+            coef=np.concatenate([fit.coef, 0 * fit.coef]),
+            intercept=np.vstack([fit.intercept, make_solver(train, 1).null.intercept]),
+        )
+        share = rows.total_weight / problem.design.total_weight
+        return metric.measure(rows, both, folds.groups).scaled(share)
+
+    design = tuned[0][0].design
+    tallies = run_tasks(tally, range(len(folds)), design)
+    figures = _figures(tallies, folds, metric, [outcome for _, outcome in tuned], tuned_error)
+    return Assessment(metric.name, *figures, np.empty(0), design.passes)
+
+
+def _figures(
+    tallies: list[Tally], folds: Folds, metric: Metric, outcomes: list[Outcome], tuned_error: float
+) -> tuple[float, float, float, float]:
+    """The metric, its interval, and the baseline's."""
     total = reduce(add, tallies)
     value, baseline = total.mean.tolist()
     if np.isnan(value):
@@ -183,9 +227,7 @@ def _judge(
     se = max(total.se[0] * np.sqrt(folds.repeats), between)
     gain = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
     lower, upper = _interval(value, se, total.count / folds.repeats, np.nan_to_num(gain), metric)
-    with np.errstate(over="ignore"):
-        predictions = folds.spread(metric.loss.inverse_link(scores[0]) for _, scores in tests)
-    return Assessment(metric.name, value, lower, upper, baseline, predictions)
+    return value, lower, upper, baseline
 
 
 def _intercept_alone(problem: Problem) -> Solution:

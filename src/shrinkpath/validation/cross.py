@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from ..design.shards import is_sharded
 from ..path import as_path
 from ..results import Fit, Path
 from .folds import Rows
+from .shards import pose_folds
 from .splits import as_plan, make_folds
 from .tuning import Search, Tuning, pose_search, tune
 
@@ -40,6 +42,7 @@ class CrossValidation:
         The fit of least error, and the most penalised one within a standard error of it.
     out_of_fold : ndarray of shape (n,), or (n, K) for softmax
         Each row's prediction at `best`'s penalty, from a fit that didn't see it; NaN if none did.
+        It is empty for a Dask or device array.
     edge : None, "smallest", "largest" or "null"
         Whether the minimum is at an end of the grid, or at the model with no penalised column.
     """
@@ -59,6 +62,11 @@ class CrossValidation:
     def __post_init__(self) -> None:
         for values in (self.alphas, self.mean, self.se, self.training, self.out_of_fold):
             values.flags.writeable = False
+
+    @property
+    def passes(self) -> int | None:
+        """For a Dask or device array, how many times it was read."""
+        return self.path.passes
 
     @property
     def index(self) -> tuple[int, ...]:
@@ -118,8 +126,11 @@ def cv_path(
     array([0])
     """
     plan = as_plan(cv, "cv")
-    problem, search = pose_search(X, y, plan, metric, **path_options)
-    folds = make_folds(plan, Rows.of(problem, y, groups), seed)
+    if is_sharded(X):
+        problem, search, folds = pose_folds(X, y, plan, groups, metric, seed, path_options)
+    else:
+        problem, search = pose_search(X, y, plan, metric, **path_options)
+        folds = make_folds(plan, Rows.of(problem, y, groups), seed)
     return summarise(tune(problem, folds, search), search)
 
 
@@ -128,7 +139,7 @@ def summarise(tuning: Tuning, search: Search) -> CrossValidation:
     chosen = tuning.curve
     table = np.array([[c.alphas, c.mean, c.se, c.training()] for c in tuning.curves])
     alphas, mean, se, training = table.swapaxes(0, 1) if search.listed else table[0]
-    out_of_fold = chosen.held_out(tuning.best)
+    out_of_fold = chosen.held_out(tuning.best) if chosen.design.in_memory else np.empty(0)
     path = as_path(chosen.solver.problem, chosen.solution())
     best = path[tuning.best]
     return CrossValidation(

@@ -141,7 +141,7 @@ class Refits(Curve):
             if (errors := squared_errors(moments, fits)) is not None:
                 return Trial(moments.weight, errors, None, fits, last)
         test = self._test(k)
-        if alone or test.n > len(fits.columns):
+        if alone or test.n > len(fits.columns) or not test.in_memory:
             tally = metric.measure(test, fits, self.folds.groups if alone else None, alone)
             return Trial(test.total_weight, tally.mean, tally.se if alone else None, fits, last)
         scores = fits.scores(test)

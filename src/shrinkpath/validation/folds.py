@@ -55,6 +55,7 @@ class Folds:
         None  # (splits, 2, cells) counts; if None, each cell is held out in turn
     )
     groups: ndarray | None = None  # a code for each row of X
+    sizes: ndarray | None = None  # for shards, whose "rows" each stand for this many
 
     def __len__(self) -> int:
         return self.cells if self.table is None else len(self.table)
@@ -76,7 +77,8 @@ class Folds:
         if self.table is None:
             return 1.0
         times = self.table[:, 1].sum(axis=0, dtype=float)
-        sizes = np.bincount(self.cell[self.used], minlength=self.cells)
+        each = None if self.sizes is None else self.sizes[self.used]
+        sizes = np.bincount(self.cell[self.used], each, self.cells)
         return float(sizes @ times**2 / (sizes @ times))
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..design import Block, Design
+from ..design.shards import UNITS
 from ..losses import Absolute, Classifier, Logistic, Loss, Poisson, Softmax, Squared
 from ..solvers import Solution
 from ..solvers.solution import block_scores
@@ -102,6 +103,8 @@ class Metric:
         self, design: Design, fits: Solution, groups: ndarray | None = None, with_se: bool = True
     ) -> Tally:
         """The tally of some fits on a design's rows. `groups` has a code for each row of X."""
+        if groups is not None and not design.in_memory:
+            return self._measure_units(design, fits)
         if not self.by_row or groups is not None:
             units = None if groups is None else groups[design.rows]
             return self.tally(design.y, fits.scores(design), design.weights, units, with_se)
@@ -111,6 +114,18 @@ class Metric:
             return self.tally(block.y, scores, block.weights)
 
         return design.blocks(fits.columns, fits.scaling).reduce(of_block)
+
+    def _measure_units(self, design: Design, fits: Solution) -> Tally:
+        """Groups may span shards, so each unit of them is summed before it is tallied."""
+
+        def sums(block: Any) -> ndarray:
+            scores = block_scores(block, fits.coef, fits.intercept)
+            values = [1.0, *self.values(block.y, scores, block.weights)]
+            return np.array([np.bincount(block.units, block.weights * v, UNITS) for v in values])
+
+        totals = design.blocks(fits.columns, fits.scaling).reduce(sums)
+        totals = totals[:, totals[0] > 0]
+        return Tally.of(totals[1:] / totals[0], totals[0])
 
 
 def as_metric(metric: Any, loss: Loss) -> Metric:

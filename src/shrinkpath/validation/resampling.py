@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from ..design import Design
+from ..design.sharded import ShardedDesign
 from ..threads import checkpoint, parallel_map, serial_blas
 
 Item = TypeVar("Item")
@@ -21,6 +22,8 @@ def run_tasks(
         checkpoint()
         return task(item)
 
+    if isinstance(design, ShardedDesign):
+        return design.together(run, items)
     if design.entries >= _WORTH_THREADS:
         return parallel_map(run, items)
     with serial_blas():

@@ -1,0 +1,140 @@
+"""Products with a run of X's rows, written against the array API: X stays on its own device."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy import ndarray
+
+from ..threads import even_slices
+from .moments import Moments
+
+_CACHED_ENTRIES = 200_000  # a run that a CPU's cache holds
+_DEVICE_ENTRIES = 50_000_000  # any other device wants few, large products
+
+
+class Device:
+    """The library and the device of an array."""
+
+    def __init__(self, array: Any) -> None:
+        self.is_host = isinstance(array, ndarray)
+        self.xp: Any = np
+        self.device: Any = "cpu"
+        if not self.is_host:
+            import array_api_compat
+
+            self.xp = array_api_compat.array_namespace(array)
+            self.device = array_api_compat.device(array)
+
+    def send(self, values: ndarray) -> Any:
+        return self.xp.asarray(values, device=self.device)
+
+    def runs(self, rows: int, width: int) -> list[slice]:
+        entries = _CACHED_ENTRIES if self.is_host else _DEVICE_ENTRIES
+        size = max(entries // max(width, 32), 2 * width)
+        return even_slices(rows, -(-rows // size))
+
+    def centred(self, X: Any, rows: ndarray, columns: ndarray | None, center: ndarray) -> Any:
+        """A new float64 array of some rising rows and some columns, or all, less their center."""
+        xp, first, last = self.xp, int(rows[0]), int(rows[-1])
+        values, is_copy = X[first : last + 1, :], False
+        if columns is not None:
+            values, is_copy = self._take(values, columns, 1), True
+        if last - first >= len(rows):
+            values, is_copy = self._take(values, rows - first, 0), True
+        values = xp.astype(values, xp.float64, copy=False)
+        if not is_copy:
+            return values - self.send(center)
+        values -= self.send(center)
+        return values
+
+    def _take(self, values: Any, indices: ndarray, axis: int) -> Any:
+        if self.is_host:  # NumPy's take first copies all of an array that isn't in C order
+            return values[:, indices] if axis else values[indices]
+        return self.xp.take(values, self.send(indices), axis=axis)
+
+
+def on_host(values: Any) -> ndarray:
+    """An array from any device, or anything else that NumPy reads, as a NumPy array."""
+    if isinstance(values, ndarray):
+        return values
+    return np.from_dlpack(values, device="cpu") if is_foreign(values) else np.asarray(values)
+
+
+def is_foreign(values: Any) -> bool:
+    """Whether this is an array of another library that follows the array API, such as CuPy."""
+    marks = ("__array_namespace__", "__cuda_array_interface__")
+    return (
+        not isinstance(values, ndarray)
+        and hasattr(values, "__dlpack__")
+        and any(hasattr(values, mark) for mark in marks)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayColumns:
+    device: Device
+    values: Any  # (rows, columns), centred but not yet scaled
+    scale: ndarray
+
+    @property
+    def stored(self) -> NoReturn:
+        raise TypeError("Kernels can't read columns that are held in shards.")
+
+    @property
+    def shift(self) -> ndarray:
+        return np.zeros(len(self.scale))
+
+    def times(self, coef: ndarray) -> ndarray:
+        return _writable(self.device.send(coef / self.scale) @ self.values.T)
+
+    def dots(self, vectors: ndarray) -> ndarray:
+        return on_host(self.device.send(vectors) @ self.values) / self.scale
+
+    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
+        xp, send = self.device.xp, self.device.send
+        rooted = self.values * send(1 / self.scale)
+        rooted = xp.astype(rooted, xp.float32 if rough else xp.float64, copy=False)
+        rooted *= xp.astype(send(np.sqrt(weights)[:, None]), rooted.dtype)
+        return _writable(rooted.T @ rooted)
+
+    def array(self) -> ndarray:
+        return (on_host(self.values) / self.scale).T
+
+
+def moments_of(X: Any, rows: ndarray, weights: ndarray, response: ndarray) -> Moments:
+    """The moments of some rising rows of X, each with its weight and response."""
+    device, p, heaviest = Device(X), X.shape[1], weights.argmax()
+    xp, send, total = device.xp, device.send, float(weights.sum())
+    origin = on_host(xp.astype(X[int(rows[heaviest]), :], xp.float64))
+    even = weights.min() == weights[heaviest]  # then no row of X needs scaling
+    roots = np.ones(len(rows)) if even else np.sqrt(weights / total)
+    sides = np.array([(response - response[heaviest]) * roots, roots])
+    gram, cross = send(np.zeros((p, p))), send(np.zeros((2, p)))
+    for run in device.runs(len(rows), p):
+        values = device.centred(X, rows[run], None, origin)
+        if not even:
+            values *= send(roots[run, None])
+        gram += values.T @ values
+        cross += send(sides[:, run]) @ values
+    sums = np.empty((p + 2, p + 1))
+    sums[:p, :p], sums[p:, :p], sums[p:, p] = on_host(gram), on_host(cross), sides @ sides[0]
+    sums[:p, p] = sums[p, :p]
+    if even:
+        sums /= len(rows)
+    covariance, excess = sums[:-1], sums[-1]
+    covariance -= np.outer(excess, excess)
+    return Moments(total, np.append(origin, response[heaviest]), excess, covariance)
+
+
+def first_not_finite(X: Any) -> tuple[int, int, float] | None:
+    """The row, column and value of the first NaN or infinity."""
+    xp = Device(X).xp
+    if not xp.isdtype(X.dtype, "real floating") or xp.all(finite := xp.isfinite(X)):
+        return None
+    row, column = (int(indices[0]) for indices in xp.nonzero(~finite))
+    return row, column, float(X[row, column])
+
+
+def _writable(values: Any) -> ndarray:
+    return np.require(on_host(values), requirements="W")

@@ -1,0 +1,225 @@
+"""Users' Dask and device arrays, cut into shards: runs of rows, each with its own y and weights."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy import sparse
+
+from ..inputs import Names, as_labels, as_offset, as_vector, is_dask, require_finite
+from .passes import Passes, Place
+from .rowsums import first_not_finite, is_foreign, on_host
+
+
+class Shard(NamedTuple):
+    """Some rows. Only X may be on another device."""
+
+    X: Any
+    y: ndarray  # numbers, or labels
+    weights: ndarray | None
+    offset: ndarray | None
+    cell: ndarray  # rows that every split treats alike share one; -1 takes no part
+    units: ndarray | None  # a number below UNITS, the same for all rows of a group
+    name: str  # where a user would find these rows
+
+
+UNITS = 4096
+# From a shard's row count, its y and groups, and its place, to each row's cell and unit.
+Deal = Callable[[int, ndarray, Any, Place], tuple[ndarray, ndarray | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class Shards:
+    """Data that is only ever seen a piece at a time. `load` makes a piece a `Shard`."""
+
+    passes: Passes
+    load: Callable[[Any, Place], Shard]
+    columns: int
+    cells: int = 1
+    names: Names = None
+
+
+def is_sharded(X: Any) -> bool:
+    """Whether X is to be read through sums over rows alone."""
+    return isinstance(X, Shards | Arrays) or is_dask(X) or is_foreign(X)
+
+
+def as_shards(X: Any, y: Any, weights: Any, offset: Any, labelled: bool) -> Shards:
+    """Check the shapes of a sharded X and its vectors. If `labelled`, y holds classes."""
+    if isinstance(X, Shards):
+        return X
+    return (X if isinstance(X, Arrays) else Arrays(X)).shards(y, weights, offset, labelled)
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """X with what splits its rows: a `deal`, or else each row's cell and unit."""
+
+    X: Any
+    cells: int = 1
+    deal: Deal | None = None
+    groups: Any = None
+    cell: ndarray | None = None
+    units: ndarray | None = None
+    sizes: tuple[int, ...] | None = None  # of the chunks, if they had to be counted
+
+    def counted(self, y: Any) -> "Arrays":
+        """The same with known chunk sizes, from y if that is cut in the same unknown way."""
+        X, y = _as_array(self.X), _as_array(y)
+        if self.sizes is not None:
+            return self
+        return replace(self, sizes=_sizes(y if _are_paired(X, y) else X))
+
+    def shards(self, y: Any, weights: Any, offset: Any, labelled: bool) -> Shards:
+        X = _as_array(self.X)
+        if X.ndim != 2 or not X.shape[1] > 0 or X.shape[0] == 0:
+            raise ValueError(
+                f"X has the shape {X.shape}. Give rows, and a known number of columns above 0."
+            )
+        given = {"y": y, "weights": weights, "offset": offset, "groups": self.groups}
+        given |= {"cell": self.cell, "units": self.units}
+        sides = {name: _as_array(side) for name, side in given.items() if side is not None}
+        if "y" not in sides:
+            raise ValueError("y is None. Give one value per row of X.")
+        sizes = self.sizes
+        if sizes is None and not all(_are_paired(X, side) for side in sides.values()):
+            sizes = _sizes(X)
+        for name, side in sides.items():
+            if side.ndim == 0 or (sizes and side.shape[0] > -1 and side.shape[0] != sum(sizes)):
+                raise ValueError(
+                    f"{name} has the shape {side.shape}. Give one value per row of X"
+                    + (f": {sum(sizes)} in all." if sizes else ".")
+                )
+        if is_dask(X):
+            passes = _dask_passes(X, list(sides.values()), sizes)
+        else:
+            passes = Passes([[X, *map(on_host, sides.values())]], None)
+        starts = np.cumsum([0, *sizes]) if sizes and len(sizes) > 1 else None
+        load = _Loader(tuple(sides), labelled, self.deal, is_dask(X), starts)
+        names = tuple(map(str, self.X.columns)) if hasattr(self.X, "columns") else None
+        return Shards(passes, load, int(X.shape[1]), self.cells, names)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loader:
+    """Checks a chunk of X and the matching chunks of `sides`."""
+
+    sides: tuple[str, ...]
+    labelled: bool
+    deal: Deal | None
+    chunked: bool
+    starts: ndarray | None
+
+    def __call__(self, piece: list[Any], place: Place) -> Shard:
+        X, sides = piece[0], dict(zip(self.sides, map(on_host, piece[1:]), strict=True))
+        count, name = X.shape[0], f"chunk {place[0]}" if self.chunked else ""
+        if self.starts is not None:
+            name += f", which starts at row {self.starts[place[0]]}"
+        try:
+            X = _real(X)
+            y, weights, offset = (sides.get(side) for side in ("y", "weights", "offset"))
+            if self.labelled:
+                classes, codes = as_labels(y, count, np.arange(count))
+                y = classes[codes]
+            else:
+                y = as_vector(y, "y", count)
+            if weights is not None:
+                weights = as_vector(weights, "weights", count)
+                if (negative := np.flatnonzero(weights < 0)).size:
+                    raise ValueError(f"weights[{negative[0]}] is negative. Use 0 or more.")
+            if offset is not None:
+                offset = as_offset(offset, count, offset.shape[1] if offset.ndim > 1 else 1)
+            cell, units = sides.get("cell", np.zeros(count, np.int8)), sides.get("units")
+            if self.deal:
+                cell, units = self.deal(count, y, sides.get("groups"), place)
+        except ValueError as error:
+            raise named(error, name) from None
+        return Shard(X, y, weights, offset, cell, units, name)
+
+
+def named(error: ValueError, name: str) -> ValueError:
+    """An error that says which shard it is about."""
+    return ValueError(f"In {name}: {error}") if name else error
+
+
+def require_finite_shard(shard: Shard) -> None:
+    if found := first_not_finite(shard.X):
+        row, column, value = found
+        try:
+            require_finite(sparse.coo_array(([value], ([row], [column]))), "X")
+        except ValueError as error:
+            raise named(error, shard.name) from None
+
+
+def _real(X: Any) -> Any:
+    if is_foreign(X):
+        return X
+    if not isinstance(X, ndarray) or X.dtype.kind not in "biuf":
+        raise ValueError(
+            f"X is a {type(X).__name__} of {X.dtype}. Shards must be dense arrays of real numbers."
+        )
+    return X.astype(float).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+
+
+def _as_array(values: Any) -> Any:
+    if is_dask(values):
+        return values.to_dask_array() if hasattr(values, "to_dask_array") else values
+    return values if is_foreign(values) else np.asanyarray(values)
+
+
+def _are_paired(X: Any, side: Any) -> bool:
+    """Whether two arrays have chunks of unknown size, as many each, to be matched one to one."""
+    return (
+        all(is_dask(array) and array.ndim and np.isnan(array.shape[0]) for array in (X, side))
+        and X.numblocks[0] == side.numblocks[0]
+    )
+
+
+def _sizes(array: Any) -> tuple[int, ...]:
+    """The rows in each chunk. Unknown ones cost a pass."""
+    if not is_dask(array):
+        return (array.shape[0],)
+    return (array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array).chunks[0]
+
+
+def _dask_passes(X: Any, sides: list[Any], sizes: tuple[int, ...] | None) -> Passes:
+    import dask.array
+
+    def aligned(side: Any) -> Any:
+        if not is_dask(side):
+            values, name = on_host(side), f"rows-{uuid.uuid4().hex}"
+            return dask.array.from_array(values, (sizes, *values.shape[1:]), name=name)
+        if _are_paired(X, side):
+            return side
+        known = side.copy().compute_chunk_sizes() if np.isnan(side.shape[0]) else side
+        return known.rechunk({0: sizes})
+
+    arrays = [X, *map(aligned, sides)]
+    arrays = [array.rechunk({1: -1}) if array.ndim > 1 else array for array in arrays]
+    # Optimised as one, arrays that come from the same source read it once.
+    graph = dask.highlevelgraph.HighLevelGraph.merge(*(array.dask for array in arrays))
+    keys = [list(dask.core.flatten(array.__dask_keys__())) for array in arrays]
+    tasks = dict(dask.array.optimize(graph, keys))
+    return Passes([list(part) for part in zip(*keys, strict=True)], _sent_once(tasks))
+
+
+def _sent_once(tasks: dict[Any, Any]) -> dict[Any, Any]:
+    """Move the NumPy arrays that a graph embeds to the cluster, if there is one, for all passes.
+
+    They go as tasks, so the scheduler can make them again if a worker dies.
+    """
+    import dask
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    embedded = {
+        key: task
+        for key, task in tasks.items()
+        if isinstance(getattr(task, "value", task), ndarray)
+    }
+    if not (embedded and hasattr(client, "scatter")):
+        return tasks
+    futures = client.get(embedded, list(embedded), sync=False)  # type: ignore[union-attr]
+    return tasks | dict(zip(embedded, futures, strict=True))
