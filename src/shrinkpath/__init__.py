@@ -13,10 +13,21 @@ from .bayes import (
     posterior,
 )
 from .errors import ConvergenceError, NoOptimumError
+from .information import cross_entropy, entropy, kl_divergence
 from .losses import Huber, Loss, Quantile
 from .path import fit_path
+from .polynomial import Polynomial
 from .results import Fit, Path
-from .validation import Assessment, CrossValidation, Split, TimeOrdered, assess, cv_path
+from .validation import (
+    Assessment,
+    Criteria,
+    CrossValidation,
+    Split,
+    TimeOrdered,
+    assess,
+    criteria,
+    cv_path,
+)
 
 if TYPE_CHECKING:
     from .estimators import PathClassifier, PathRegressor
@@ -36,6 +47,7 @@ __all__ = [
     "Assessment",
     "Bootstrap",
     "ConvergenceError",
+    "Criteria",
     "CrossValidation",
     "Fit",
     "Huber",
@@ -46,16 +58,21 @@ __all__ = [
     "Path",
     "PathClassifier",
     "PathRegressor",
+    "Polynomial",
     "Posterior",
     "Quantile",
     "Split",
     "TimeOrdered",
     "assess",
     "bayesian_bootstrap",
+    "criteria",
+    "cross_entropy",
     "cv_path",
+    "entropy",
     "fit",
     "fit_path",
     "hpd",
+    "kl_divergence",
     "load",
     "normal_approximation",
     "posterior",

@@ -16,7 +16,7 @@ ALPHAS = [1, 0.3, 0.1, 0.03]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("cv", [KFold(3), "loo"])
+@pytest.mark.parametrize("cv", [KFold(3), KFold(2, shuffle=True, random_state=0)])
 def test_assess_equals_tuning_on_copied_rows(small, form, cv):
     w, offset, options = small.w + 0.5, small.X[:, 4], {"alphas": ALPHAS, "l1_ratio": [0, 1]}
     error = assess(form(small.X), small.y, small.splits, cv, weights=w, offset=offset, **options)

@@ -124,7 +124,7 @@ def ridge(root: Root, l2: ndarray, alphas: ndarray) -> ndarray:
     if dual is not None:
         coef[:, ~free] = dual @ shrunk * stretch
     else:
-        left, values, right = _significant_svd(shrunk, rounding)
+        left, values, right = significant_svd(shrunk, rounding)
         coef[:, ~free] = (target @ left * values / (values**2 + alphas[:, None])) @ right * stretch
     if free.any():
         coef[:, free] = unshrunk.least_squares(root.target - coef[:, ~free] @ matrix[:, ~free].T)
@@ -168,7 +168,7 @@ class Directions:
 
     def __init__(self, matrix: ndarray, noise: ndarray) -> None:
         self.lengths = np.linalg.norm(matrix, axis=0)
-        self.left, self.values, self.right = _significant_svd(matrix / self.lengths, noise)
+        self.left, self.values, self.right = significant_svd(matrix / self.lengths, noise)
 
     def least_squares(self, targets: ndarray) -> ndarray:
         return self.shortest((targets @ self.left / self.values) @ self.right / self.lengths)
@@ -183,7 +183,7 @@ class Directions:
         return coef @ basis @ basis.T
 
 
-def _significant_svd(matrix: ndarray, rounding: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+def significant_svd(matrix: ndarray, rounding: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     """The SVD, less the directions that the columns' rounding errors could account for."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     floor = np.sqrt(right**2 @ rounding**2) + 4 * _EPSILON * values.max(initial=0.0)

@@ -12,6 +12,7 @@ from ..losses import PiecewiseLinear
 from ..path import solve_path
 from ..problem import Problem
 from ..solvers import Solution, Solver, make_solver
+from ..solvers.squared import fits_from_moments
 from .cells import CellMoments, squared_errors
 from .folds import Folds
 from .metrics import Metric
@@ -47,8 +48,8 @@ class Curve(ABC):
     def training(self) -> ndarray:
         """The metric of each fit on the rows that it was fitted to."""
         fits, errors = self.solution(), None
-        if self.metric.is_squared_error and self.design.known_moments:
-            errors = squared_errors(self.design.known_moments, fits)
+        if self.metric.is_squared_error and fits_from_moments(self.solver.problem, len(self.mean)):
+            errors = squared_errors(self.design.moments, fits)
         if errors is None:
             errors = self.metric.measure(self.design, fits, with_se=False).mean
         return errors

@@ -9,12 +9,13 @@ from numpy import ndarray
 from ..errors import ConvergenceError
 from ..inputs import as_levels
 from ..losses import Squared
-from ..path import alpha_grid, as_alphas
+from ..path import alpha_grid, as_alphas, as_budgets
 from ..problem import Problem, pose
 from ..solvers import make_solver
 from .cells import CellMoments
 from .curves import Curve, Refits
 from .folds import Folds
+from .leave_one_out import ClosedForm, OneStep
 from .metrics import Metric, as_metric
 
 _LEVEL = 1e-3  # a curve has levelled off if a tenfold smaller alpha gains less than this share
@@ -55,9 +56,10 @@ def pose_search(
         raise ValueError(f"l1_ratio has the value {max(ratios):g}. Use values from 0 to 1.")
     problem = pose(X, y, l1_ratio=min(ratios), **options)
     as_metric(metric, problem.loss)
-    budgets = None if budgets is None else as_levels(budgets, "budgets")
+    alphas = as_alphas(alphas)
+    budgets = None if budgets is None else as_budgets(budgets, alphas, problem)
     shortcut = plan if isinstance(plan, str) else None
-    return problem, Search(as_alphas(alphas), budgets, ratios, listed, metric, shortcut)
+    return problem, Search(alphas, budgets, ratios, listed, metric, shortcut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +94,15 @@ def tune(
         metric = curves[0].metric if curves else as_metric(search.metric, solver.problem.loss)
         alphas = search.alphas
         if isinstance(alphas, int):
-            alphas = alpha_grid(solver, alphas) if search.budgets is None else np.ones(1)
-        curve = Refits(solver, folds, metric, posed, cells)
+            alphas = alpha_grid(solver, alphas) if search.budgets is None else search.budgets
+        singly = search.shortcut and folds.groups is None and search.budgets is None
+        curve: Curve
+        if singly and ClosedForm.applies(solver, alphas):
+            curve = ClosedForm(solver, folds, metric)
+        elif search.shortcut == "approximate-loo":
+            curve = OneStep(solver, folds, metric)
+        else:
+            curve = Refits(solver, folds, metric, posed, cells)
         curve.extend(alphas, search.budgets)
         curves.append(curve)
     if isinstance(search.alphas, int) and search.alphas > 1 and search.budgets is None:
