@@ -20,12 +20,17 @@ from .polynomial import Polynomial
 from .results import Fit, Path
 from .validation import (
     Assessment,
+    BiasVariance,
     Criteria,
     CrossValidation,
+    DegreeValidation,
+    Scenario,
     Split,
     TimeOrdered,
     assess,
+    bias_variance,
     criteria,
+    cv_degree,
     cv_path,
 )
 
@@ -45,10 +50,12 @@ _DEFERRED = {
 
 __all__ = [
     "Assessment",
+    "BiasVariance",
     "Bootstrap",
     "ConvergenceError",
     "Criteria",
     "CrossValidation",
+    "DegreeValidation",
     "Fit",
     "Huber",
     "Loss",
@@ -61,12 +68,15 @@ __all__ = [
     "Polynomial",
     "Posterior",
     "Quantile",
+    "Scenario",
     "Split",
     "TimeOrdered",
     "assess",
     "bayesian_bootstrap",
+    "bias_variance",
     "criteria",
     "cross_entropy",
+    "cv_degree",
     "cv_path",
     "entropy",
     "fit",

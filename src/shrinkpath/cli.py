@@ -162,6 +162,26 @@ def predict(
             _print_bytes(content)
 
 
+@app.command()
+def study(
+    report: Annotated[Path | None, _option("FILE", "Write the figures, as HTML.")] = None,
+    points: Annotated[int, typer.Option(help="Training points, and as many to validate.")] = 30,
+    noise: Annotated[float, typer.Option(help="The noise's standard deviation.")] = 0.1,
+    seed: Annotated[int, typer.Option(help="Seeds the points.")] = 0,
+) -> None:
+    """See overfitting: fit polynomials of degree 1 to 20 to a noisy cosine."""
+    from .report.study import page, screen
+    from .study import Study
+
+    with _plain_errors():
+        _check_outputs([report], [])
+        found = Study(points, noise, seed)
+        Console(highlight=False).print(*screen(found), sep="\n")
+        if report:
+            write_atomically(report, page(found).encode())
+        _tell(f"Wrote {report}." if report else "Add --report FILE.html for the figures.")
+
+
 def _print_json(model: "Model") -> None:
     from .report.wording import left_out
 

@@ -1,15 +1,28 @@
-"""Figures along a path: the coefficients, and the error of validation and training."""
+"""Figures along a path: the coefficients, the held-out error, and its parts."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
 from numpy import ndarray
 
 from ..results import Path
-from ..validation import CrossValidation
-from .figures import BLUE, FAINT, GREY, INK, ORANGE, PALETTE, house_style, literal, user_axes
+from ..validation import BiasVariance, CrossValidation, DegreeValidation
+from .figures import (
+    AMBER,
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    SKY,
+    house_style,
+    literal,
+    user_axes,
+)
 
 _MOST_LINES = 2000  # beyond these, the smallest coefficients only blacken the axis
 _LABEL_GAP = 0.055  # of the axes' height
@@ -106,3 +119,50 @@ def error_curves(
         ax.fill_between(along, mean - se, mean + se, color=BLUE, alpha=0.15, linewidth=0)
     ax.plot(along, mean, color=BLUE, label=label, **style)
     ax.plot(along, training, color=ORANGE, label="training", **style)
+
+
+def degree_axis(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.set_xlabel("degree")
+
+
+@house_style()
+def plot_degrees(found: DegreeValidation, ax: Axes | None = None) -> Axes:
+    """Draw held-out and training error against a polynomial's degree."""
+    ax = user_axes(ax)
+    error_curves(ax, found.degrees, found.mean, found.se, found.training)
+    best = f"best: degree {found.degree}"
+    ax.axvline(found.degree, color=INK, linestyle="--", linewidth=0.9, label=best)
+    if found.mean.max() > 20 * found.training.min() > 0:
+        ax.set_yscale("log")
+    degree_axis(ax)
+    ax.set_ylabel(literal(found.cv.metric))
+    ax.legend(fontsize=9, frameon=True, edgecolor="none", framealpha=0.85)
+    return ax
+
+
+@house_style()
+def plot_parts(parts: BiasVariance, ax: Axes | None = None) -> Axes:
+    """Stack noise, squared bias and variance."""
+    ax = user_axes(ax)
+    along = parts.alphas if parts.degrees is None else parts.degrees
+    layers = [("squared bias + noise", parts.bias2_and_noise, AMBER)]
+    if parts.bias2 is not None and parts.noise is not None:
+        # Under a large variance, a bias that the repeats can't tell from 0 would show as a spike.
+        bias2 = parts.bias2 * (parts.bias2 > 3 * parts.bias2_se)
+        layers = [("noise", parts.noise, FAINT), ("squared bias", bias2, AMBER)]
+    labels, heights, colors = zip(*layers, ("variance", parts.variance, SKY), strict=True)
+    order, least = np.argsort(along), parts.total.argmin()
+    ax.stackplot(along[order], np.array(heights)[:, order], labels=labels, colors=colors)
+    ax.plot(along[order], parts.total[order], color=INK, linewidth=1.2, label="total")
+    ax.plot(along[least], parts.total[least], "o", color=INK, markersize=4)
+    simplest = parts.total[order[-1 if parts.degrees is None else 0]]
+    ax.set_ylim(0, 1.1 * min(parts.total.max(), max(simplest, 3 * parts.total[least])) or 1)
+    ax.margins(x=0)
+    if parts.degrees is None:
+        alpha_axis(ax, along)
+    else:
+        degree_axis(ax)
+    ax.set_ylabel("expected squared error")
+    ax.legend(fontsize=9, loc="upper center", reverse=True, frameon=True, edgecolor="none")
+    return ax

@@ -184,7 +184,9 @@ def _judge(
         tallies = [tally(tests)]
     with np.errstate(over="ignore"):
         predictions = folds.spread(metric.loss.inverse_link(scores[0]) for _, scores in tests)
-    return Assessment(metric.name, *_figures(tallies, folds, metric, outcomes, tuned_error), predictions)
+    return Assessment(
+        metric.name, *_figures(tallies, folds, metric, outcomes, tuned_error), predictions
+    )
 
 
 def judge_shards(

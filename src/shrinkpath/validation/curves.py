@@ -1,7 +1,8 @@
 """Held-out error along one path, from refitting it on each fold."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from .cells import CellMoments, squared_errors
 from .folds import Folds
 from .metrics import Metric
 from .resampling import run_tasks
+
+Relearn = Callable[[ndarray], Problem]  # from the multipliers of some training rows
 
 
 class Curve(ABC):
@@ -95,9 +98,10 @@ class Refits(Curve):
         metric: Metric,
         problem: Problem,
         cells: CellMoments | None,
+        relearn: Relearn | None,
     ) -> None:
         super().__init__(solver, folds, metric)
-        self.problem, self.cells = problem, cells
+        self.problem, self.cells, self.relearn = problem, cells, relearn
         self.trials: list[list[Trial]] = []
         self.singly = len(folds) == self.design.n
 
@@ -116,7 +120,7 @@ class Refits(Curve):
         # One row changes little, so its refit starts from the fit to all. But where the optimum
         # depends on the start, that would pass on what the row said.
         unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
-        warm = self.singly and unique and budgets is None and not self.trials
+        warm = self.singly and unique and budgets is None and not (self.trials or self.relearn)
         whole = self._fit_all_rows(alphas, budgets) if warm else None
         near = whole and whole.take([alphas.argmax()])
 
@@ -131,7 +135,7 @@ class Refits(Curve):
 
     def _try(self, k: int, alphas: ndarray, budgets: Any, start: Solution | None) -> Trial:
         multipliers, cells, metric = self.folds.train(k), self.cells, self.metric
-        train = self.problem.reweighted(multipliers, cells.of(multipliers) if cells else None)
+        train = self._posed(k).reweighted(multipliers, cells.of(multipliers) if cells else None)
         if budgets is None:
             fits = make_solver(train, len(alphas)).solve(alphas, start)
         else:
@@ -172,8 +176,15 @@ class Refits(Curve):
         tally = self.metric.tally(y, np.concatenate(scores, axis=1), weights / weights.sum())
         return tally.mean, tally.se
 
+    def _posed(self, k: int) -> Problem:
+        """The problem on all rows, with the features that fold k sees."""
+        if self.relearn is None:
+            return self.problem
+        own = self.relearn(self.folds.train(k))
+        return replace(own, penalty=replace(own.penalty, l1_ratio=self.problem.penalty.l1_ratio))
+
     def _test(self, k: int) -> Design:
-        return self.design.reweighted(self.folds.test(k))
+        return self._posed(k).design.reweighted(self.folds.test(k))
 
     def _scores(self, k: int, trial: Trial, places: slice) -> ndarray:
         if isinstance(trial.outcome, ndarray):

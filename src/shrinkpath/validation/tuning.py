@@ -13,7 +13,7 @@ from ..path import alpha_grid, as_alphas, as_budgets
 from ..problem import Problem, pose
 from ..solvers import make_solver
 from .cells import CellMoments
-from .curves import Curve, Refits
+from .curves import Curve, Refits, Relearn
 from .folds import Folds
 from .leave_one_out import ClosedForm, OneStep
 from .metrics import Metric, as_metric
@@ -79,10 +79,18 @@ class Tuning:
 
 
 def tune(
-    problem: Problem, folds: Folds, search: Search, cells: CellMoments | None = None
+    problem: Problem,
+    folds: Folds,
+    search: Search,
+    cells: CellMoments | None = None,
+    relearn: Relearn | None = None,
 ) -> Tuning:
-    """Validate every l1_ratio's path. `cells` are the moments of the folds' cells, if known."""
-    if search.shortcut is None:
+    """Validate every l1_ratio's path.
+
+    `cells` are the moments of the folds' cells, if known. `relearn` poses the problem on features
+    that are learnt from a fold's training rows.
+    """
+    if search.shortcut is None and relearn is None:
         cells = cells or CellMoments.gather(problem, folds.cell, search.count)
     used = folds.used
     if cells or np.count_nonzero(used) < problem.design.n:
@@ -102,7 +110,7 @@ def tune(
         elif search.shortcut == "approximate-loo":
             curve = OneStep(solver, folds, metric)
         else:
-            curve = Refits(solver, folds, metric, posed, cells)
+            curve = Refits(solver, folds, metric, posed, cells, relearn)
         curve.extend(alphas, search.budgets)
         curves.append(curve)
     if isinstance(search.alphas, int) and search.alphas > 1 and search.budgets is None:
