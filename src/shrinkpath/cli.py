@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
+import numpy as np
 import typer
 from rich.console import Console
 
@@ -187,9 +188,11 @@ def _print_json(model: "Model") -> None:
 
     fields = (
         *("rows", "loss", "alpha", "l1_ratio", "target_scale", "classes", "error", "splits"),
-        *("intervals", "intercept", "coefficients", "treatments", "notes", "warnings"),
+        *("intervals", "coefficients", "treatments", "notes", "warnings"),
     )
     results = {"target": model.target.name} | {name: getattr(model, name) for name in fields}
+    intercept = model.encoding.readable(np.array(model.intercept), np.array(model.coef))[0]
+    results["intercept"] = intercept.tolist()
     _print_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
     for message in (*left_out(model), *model.notes, *model.warnings):
         _tell(message)
@@ -200,8 +203,6 @@ def _as_csv(columns: dict[str, list[Any]]) -> bytes:
     if labels and isinstance(labels[0], str):
         cells = {label: _inert(label) for label in set(labels)}
         columns["prediction"] = [cells[label] for label in labels]
-    elif labels and isinstance(labels[0], bool):
-        columns["prediction"] = [str(label).lower() for label in labels]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(printable, columns))

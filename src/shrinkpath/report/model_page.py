@@ -14,6 +14,7 @@ from .page import render
 from .paths import alpha_axis, error_curves, plot_path
 
 _TERMS_SHOWN, _MOST_TERMS = 20, 2000
+_SIZE = (5.4, 3.5)
 
 
 def model_page(model: Model) -> str:
@@ -55,7 +56,7 @@ def _path(model: Model) -> Axes:
         optimality=0 * alphas,
         deviation=np.ones(coef.shape[1]),
     )
-    ax = plot_path(path, page_axes())
+    ax = plot_path(path, page_axes(_SIZE))
     ax.axvline(model.alpha, color=INK, linestyle="--", linewidth=0.9)
     ax.set_ylabel("Size of effect over classes" if len(model.coef) > 1 else "Standardised effect")
     return ax
@@ -63,15 +64,17 @@ def _path(model: Model) -> Axes:
 
 @house_style()
 def _curves(model: Model) -> Axes:
-    curves, ax = model.curves, page_axes()
-    alphas, *errors = map(
-        np.array, (curves.alphas, curves.validation, curves.standard_error, curves.training)
-    )
-    error_curves(ax, alphas, errors[0], errors[1], errors[2])
+    curves, ax = model.curves, page_axes(_SIZE)
+    metric, alphas, training = curves.metric, np.array(curves.alphas), np.array(curves.training)
+    mean, se = np.array(curves.validation), np.array(curves.standard_error)
+    if metric == "mse":  # its root is in the target's units
+        metric, mean, training = "rmse", np.sqrt(mean), np.sqrt(training)
+        se = se / np.where(mean > 0, 2 * mean, 1)
+    error_curves(ax, alphas, mean, se, training)
     ax.axvline(model.alpha, color=INK, linestyle="--", linewidth=0.9, label="chosen")
     alpha_axis(ax, alphas)
-    ax.set_ylabel(wording.metric_name(curves.metric).capitalize())
-    if ax.get_ylim()[1] > (ceiling := 2 * errors[0][0]) > 0:  # wild overfits would flatten the rest
+    ax.set_ylabel(wording.metric_name(metric).capitalize())
+    if ax.get_ylim()[1] > (ceiling := 2 * mean[0]) > 0:  # wild overfits would flatten the rest
         ax.set_ylim(0, ceiling)
     ax.legend()
     return ax
@@ -85,7 +88,7 @@ def _bars(coefficients: list[Coefficient]) -> np.ndarray:
 
 @house_style()
 def _predicted_against_actual(scatter: Scatter, name: str) -> Axes:
-    ax = page_axes((6.0, 4.6))
+    ax = page_axes((_SIZE[0], 4.2))
     across, up, rows = np.transpose(scatter.cells)
     predicted, actual = (scatter.low + scatter.step * place for place in (across, up))
     colours = np.tile(to_rgba(BLUE), (len(rows), 1))
@@ -103,7 +106,7 @@ def _predicted_against_actual(scatter: Scatter, name: str) -> Axes:
 
 @house_style()
 def _calibration(confusion: Confusion, classes: tuple[str, ...]) -> Axes:
-    ax = page_axes()
+    ax = page_axes(_SIZE)
     observed, cases = np.array(confusion.observed), np.array(confusion.cases)
     # Wilson's 95% interval, which stays honest at 0 and 1.
     z2 = 1.96**2 / cases

@@ -90,7 +90,7 @@ def effect_meaning(model: Model) -> str:
     """Say what a coefficient is."""
     name = printable(model.target.name, 60)
     if model.loss == "softmax":
-        changed = "the log-odds of the class after the arrow, against the average class,"
+        changed = "the log-odds of the class after the arrow (against the average class)"
     elif model.classes:
         scale = "score for" if model.loss == "hinge" else "log-odds of"
         changed = f"the {scale} {name} = {printable(model.classes[1], 60)}"

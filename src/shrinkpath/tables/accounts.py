@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ..text import number
 from .cells import counted, quoted
 from .columns import Category, Column, Date, Number
 from .encoding import Encoding
@@ -11,6 +10,8 @@ from .findings import Coefficient, ErrorEstimate, Treatment
 from .meaning import IDENTIFIER
 from .plan import Plan
 from .summaries import LevelSummary, NumberSummary, Summaries
+
+POLYNOMIAL = "In the polynomial's terms, each number is measured from its mean."
 
 
 def used_columns(plan: Plan, encoding: Encoding) -> tuple[Column, ...]:
@@ -35,22 +36,22 @@ def treatments(plan: Plan, encoding: Encoding, summaries: Summaries) -> Iterator
         elif isinstance(column, Date):
             cycles = [cycle for cycle in column.cycles if (name, cycle) in features]
             detail = "a trend" + "".join(f", the {cycle}" for cycle in cycles)
-            yield Treatment(name, "date", detail + _missing(summaries[name, "year"], ""))
+            yield Treatment(name, "date", detail + _missing(summaries[name, "year"]))
         elif isinstance(feature := features[name, ""], NumberFeature):
             assert isinstance(column, Number)
             unit = {"": "", "%": " (5% is read as 0.05)"}.get(column.unit, f", in {column.unit}")
-            detail = f"{number(feature.low)} to {number(feature.high)}{unit}"
-            mean = f" ({number(feature.mean)})"
-            yield Treatment(name, "number", detail + _missing(summaries[name, ""], mean))
+            detail = f"{feature.low:.7g} to {feature.high:.7g}{unit}"
+            detail += f"; mean {feature.mean:.7g}"
+            yield Treatment(name, "number", detail + _missing(summaries[name, ""]))
         else:
             boolean = isinstance(column, Category) and column.boolean
             detail = _levels(feature, summaries[name, ""])
             yield Treatment(name, "yes/no" if boolean else "category", detail)
 
 
-def _missing(summary: NumberSummary | LevelSummary, mean: str) -> str:
+def _missing(summary: NumberSummary | LevelSummary) -> str:
     if isinstance(summary, NumberSummary) and summary.missing:
-        return f"; {summary.missing:,} missing, filled with the mean{mean} and marked"
+        return f"; {summary.missing:,} missing, filled with the mean and marked"
     return ""
 
 

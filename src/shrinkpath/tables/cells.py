@@ -27,6 +27,8 @@ YES = ("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui", "是")
 
 def as_text(cells: Cells) -> Cells:
     """Return cells of any simple type as text; NaN is no value."""
+    if pa.types.is_boolean(cells.type):
+        return pc.if_else(cells, "True", "False")
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     return cells.cast(pa.string())

@@ -187,5 +187,5 @@ def _report_unreadable(
         f"should be ({quoted(words)}, first in {table.row_name(parsed.unreadable[0])})"
     )
     if parsed.unreadable.size > np.isfinite(parsed.values).sum() and set(folded(words)) - {*known}:
-        raise ValueError(f"{problem}. Write the column as it was in training.")
+        raise ValueError(f"{problem}. Correct them, in the units of the training rows.")
     warn(f"{problem}, taken as missing.")

@@ -1,24 +1,28 @@
 """The encoding: learnt from summaries, and then a pure function from variables to a design."""
 
+import math
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from types import SimpleNamespace
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from scipy import sparse
 
+from ..polynomial import MOST_DEGREE, Polynomial
 from .cells import Levels
 from .columns import Variables
-from .features import NEW, LevelFeature, NumberFeature, Term
+from .features import NEW, LevelFeature, NumberFeature, Term, product
 from .summaries import NumberSummary, Summaries
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True):
-    """The design's columns: the numbers, then marks for missing ones, then levels."""
+    """The design's columns: the numbers or their polynomial, marks for missing ones, levels."""
 
     numbers: tuple[NumberFeature, ...]
     categories: tuple[LevelFeature, ...]
-    degree: int = 1
+    degree: Annotated[int, msgspec.Meta(ge=1)] = 1
 
     @classmethod
     def learn(cls, summaries: Summaries, degree: int = 1) -> "Encoding":
@@ -34,6 +38,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return cls(
             tuple(feature for feature in features if isinstance(feature, NumberFeature)),
             tuple(feature for feature in features if isinstance(feature, LevelFeature)),
+            degree,
         )
 
     @property
@@ -49,22 +54,57 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return [feature for feature in self.numbers if feature.marks_missing]
 
     @cached_property
+    def _curved(self) -> list[int]:
+        """The places, among the numbers that vary, of those that the polynomial is in."""
+        return [
+            j for j, feature in enumerate(self.varying) if self.degree > 1 and feature.can_curve
+        ]
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        centres = np.zeros(len(self.varying))
+        centres[self._curved] = [self.varying[j].mean for j in self._curved]
+        return centres
+
+    @cached_property
+    def _basis(self) -> Polynomial | None:
+        if not self._curved:
+            return None
+        low, high = np.transpose([(feature.low, feature.high) for feature in self.varying])
+        grid = np.linspace(low, high, min(self.degree, MOST_DEGREE) + 1) - self._centres
+        return Polynomial.learn(grid, self.degree, self._curved, interactions=True)
+
+    @cached_property
     def _starts(self) -> list[int]:
         """Where each category's columns start, and last the design's width."""
+        curved = len(self._curved)
+        numbers = len(self.varying) - curved + math.comb(curved + self.degree, curved) - 1
         widths = (len(feature.groups) - 1 for feature in self.categories)
-        return np.cumsum([len(self.varying) + len(self.marked), *widths]).tolist()
+        return list(accumulate(widths, initial=numbers + len(self.marked)))
 
     @property
     def width(self) -> int:
         return self._starts[-1]
 
     def terms(self) -> list[Term]:
-        """Name the design's columns."""
+        """Name the design's columns, as `readable` gives their coefficients."""
+        straight = [feature for j, feature in enumerate(self.varying) if j not in self._curved]
+        exponents = self._basis.exponents.tolist() if self._basis else []
         return [
-            *(Term(feature.name, feature.key[0]) for feature in self.varying),
+            *(Term(feature.name, feature.key[0]) for feature in straight),
+            *(product([self.varying[j] for j in self._curved], row) for row in exponents),
             *(Term(f"{feature.key[0]} is missing", feature.key[0]) for feature in self.marked),
             *(term for feature in self.categories for term in feature.terms()),
         ]
+
+    def readable(self, intercept: Any, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Restate a fit with ordinary powers of each number's distance from its mean."""
+        if self._basis is None:
+            return intercept, coef
+        count = len(self._basis.degrees)
+        line: Any = SimpleNamespace(intercept=intercept, coef=coef[..., :count])
+        intercept, monomials = self._basis.monomials(line)
+        return intercept, np.concatenate([monomials, coef[..., count:]], axis=-1)
 
     def size(self, rows: int) -> tuple[int, bool]:
         """Return the bytes of a design with so many rows, and whether it is stored sparse."""
@@ -118,6 +158,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
 
     def _leading(self, variables: Variables) -> np.ndarray:
         numbers = self.filled(variables)
+        if self._basis:
+            numbers = self._basis.expand(numbers - self._centres)
         marks = [np.isnan(np.asarray(variables[feature.key])) for feature in self.marked]
         return np.vstack([numbers.T, *marks]).T if marks else numbers
 

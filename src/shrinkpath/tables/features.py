@@ -1,5 +1,6 @@
 """How one variable becomes columns of the design, learnt from its summary."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Term(NamedTuple):
     name: str
     column: str
     versus: str | None = None
+    spread: float | None = None  # a typical change, where the design's column doesn't show it
 
 
 class NumberFeature(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
@@ -45,12 +47,25 @@ class NumberFeature(msgspec.Struct, frozen=True, tag="number", tag_field="kind")
         column, part = self.key
         return f"{column} (per {part})" if part else column
 
+    @property
+    def can_curve(self) -> bool:
+        """Whether it takes more than two values, as only two reach Bhatia and Davis's bound."""
+        return self.sd**2 < (1 - 1e-6) * (self.mean - self.low) * (self.high - self.mean)
+
     def filled(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), self.mean, values)
 
     def shape(self) -> tuple[float, ...]:
         """Return numbers that tell variables apart, whatever their names and units."""
         return (0, round((self.high - self.mean) / (self.sd or np.inf), 6))
+
+
+def product(features: list[NumberFeature], exponents: list[int]) -> Term:
+    """Return the term that multiplies these powers of some numbers."""
+    factors = [(feature, k) for feature, k in zip(features, exponents, strict=True) if k]
+    name = " × ".join(feature.name + f"^{k}" * (k > 1) for feature, k in factors)
+    spread = math.exp(min(sum(k * math.log(feature.sd) for feature, k in factors), 700))
+    return Term(name, factors[0][0].key[0], spread=spread)
 
 
 class LevelFeature(msgspec.Struct, frozen=True, dict=True, tag="levels", tag_field="kind"):

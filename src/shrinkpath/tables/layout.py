@@ -14,10 +14,8 @@ from .table import name_keys
 
 HEAD_ROWS = 60  # the column names are looked for among this many rows
 
-_TOTAL = re.compile(
-    r"((grand |sub ?)?total[se]?|sum|summe|gesamt|somme|average|mean"
-    r"|合计|总计|合計|總計|平均值?) ?:?"
-)
+_TOTAL = re.compile(r"((grand |sub ?)?total[se]?|sum|summe|gesamt|somme|合计|总计|合計|總計) ?:?")
+_AVERAGE = re.compile(r"(average|mean|mittelwert|moyenne|平均值?) ?:?")
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int]:
@@ -108,7 +106,9 @@ def _ends_with_totals(cells: pa.Table) -> bool:
     """The last row starts with a word like "Total", or has the sums of the columns above."""
     last = folded(_row(cells, -1))
     place, label = next(((i, word) for i, word in enumerate(last) if word), (0, ""))
-    if _TOTAL.fullmatch(label):
+    # "Average" is also a grade, so it must stand where a row of data would have something else.
+    unlike_data = "" in last or np.isfinite(read_numbers(cells.column(place)[:3]).values).all()
+    if _TOTAL.fullmatch(label) or (_AVERAGE.fullmatch(label) and unlike_data):
         above = fold(as_text(cells.column(place)[:-1]))
         return not pc.any(pc.equal(above, label)).as_py()
     sums = 0

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 
 from ..threads import thread_count
@@ -38,6 +39,11 @@ def require_room(encoding: Encoding, rows: int, target: Target) -> None:
         if 2 * len(widest.groups) > encoding.width:
             remedy = f"Most terms are levels of {quoted([widest.name])}; --ignore it."
     raise ValueError(
-        f"The design has {counted(rows)} and {counted(encoding.width, 'term')}, which need about "
-        f"{needed // 10**9:,} GB of memory, and the limit here is {limit / 1e9:,.1f} GB. {remedy}"
+        f"The design has {counted(rows)} and {_large(encoding.width)} terms, which need about "
+        f"{_large(-(-needed // 10**9))} GB of memory, and the limit here is {limit / 1e9:,.1f} GB. "
+        f"{remedy}"
     )
+
+
+def _large(count: int) -> str:
+    return f"{count:,}" if count < 10**15 else f"{Decimal(count):.1e}"  # it may overflow a float

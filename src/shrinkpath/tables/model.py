@@ -30,6 +30,7 @@ from .table import Table
 from .target import Target
 
 FORMAT, VERSION = "shrinkpath-model", 1
+_UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,7 +61,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     error: ErrorEstimate
     splits: str  # how rows were held out, in words
     intervals: str  # where the coefficients' intervals come from, in words
-    intercept: Floats  # one for each score
+    intercept: Floats  # for each score, to go with coef
     coefficients: tuple[Coefficient, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -179,7 +180,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             if far.size:
                 warn(
                     f"Column {quoted([known.key[0]])} is far outside its training range, "
-                    f"{number(known.low)} to {number(known.high)}, in {counted(far.size)} (first "
+                    f"{known.low:.7g} to {known.high:.7g}, in {counted(far.size)} (first "
                     f"in {table.row_name(far[0])}). Check its units."
                 )
         return variables
@@ -231,7 +232,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         content = file.read().removeprefix(b"\xef\xbb\xbf")
     try:
         stamp = msgspec.json.decode(content, type=_Stamp)
-    except (ValueError, RecursionError):
+    except _UNREADABLE:
         stamp = _Stamp(FORMAT if FORMAT.encode() in content[:100] else None)
     if stamp.format != FORMAT:
         raise ValueError(f"{path} is not a shrinkpath model file. {remedy}")
@@ -243,6 +244,6 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         model = msgspec.json.decode(content, type=Model)
         require(stamp.version == VERSION, f"version {VERSION}")
-    except (ValueError, RecursionError) as error:
+    except _UNREADABLE as error:
         raise ValueError(f"{path} is a damaged model file ({error}). {remedy}") from None
     return model

@@ -13,6 +13,7 @@ from .cells import MISSING, Cells, Parsed, distinct, flags, fold, is_missing
 Mark = Literal[".", ","]
 
 _MONEY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|cny|rmb|jpy|元)"
+_LARGEST = 1e150
 _SIGN = "[-+−–]"
 _NUMBER = (
     rf"^(?P<open>\(?) ?(?P<sign>{_SIGN}?) ?(?P<before>{_MONEY}?) ?(?P<inner>{_SIGN}?\(?) ?"
@@ -97,7 +98,7 @@ def is_numeric(cells: Cells) -> bool:
 
 
 def read_numbers(cells: Cells, mark: Mark = ".", unit: str = "") -> Parsed:
-    """Read a column as numbers. An infinity is unreadable.
+    """Read a column as numbers. One whose square would overflow is unreadable.
 
     Examples
     --------
@@ -109,10 +110,10 @@ def read_numbers(cells: Cells, mark: Mark = ".", unit: str = "") -> Parsed:
         words, places = distinct(cells)
         words = fold(words)
         values = Spellings.of(words).values(mark, unit)
-        unreadable = (~np.isfinite(values) & ~is_missing(words))[places]
+        unreadable = (~(np.abs(values) <= _LARGEST) & ~is_missing(words))[places]
         values = values[places]
     else:
-        unreadable = np.isinf(values)
+        unreadable = np.abs(values) > _LARGEST
     if unreadable.any():
         values = np.where(unreadable, np.nan, values)
     return Parsed(values, np.flatnonzero(unreadable))

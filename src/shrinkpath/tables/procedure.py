@@ -60,6 +60,7 @@ class Trained:
 
     def as_effects(self, coef: np.ndarray) -> np.ndarray:
         """Return coefficients (..., scores, width) as users read them."""
+        coef = self.encoding.readable(np.zeros(coef.shape[:-1]), coef)[1]
         # Adding the same to every class's score changes nothing, so compare with their mean.
         return coef - coef.mean(axis=-2, keepdims=True) if coef.shape[-2] > 1 else coef
 
@@ -80,16 +81,13 @@ class Procedure:
 
     def __init__(self, rows: Rows, target: Target, options: Options) -> None:
         self.rows, self.target, self.options = rows, target, options
+        if len(rows) < FOLDS:
+            raise ValueError(_too_few(f"{counted(len(rows))} with a target and weight", "more rows"))
         self.y = rows.y.astype(np.intp) if target.classes else rows.y
         self.all = folds.Rows.of(self._blank(target), self.y, rows.groups)
         units, noun = self._units(self.all)
-        if units < 3 or len(rows) < 5:
-            found = counted(len(rows)) if len(rows) < 5 else counted(units, noun)
-            remedy = "more rows" if len(rows) < 5 else _SPLIT_REMEDIES[noun]
-            raise ValueError(
-                f"The table has only {found}, too few to fit on some and test on others. "
-                f"Give {remedy}."
-            )
+        if units < 3:
+            raise ValueError(_too_few(counted(units, noun), _SPLIT_REMEDIES[noun]))
         plan = self._plan(self.all)
         if isinstance(plan, splits.TimeOrdered):  # tuning needs a past and a future of its own
             plan = [
@@ -116,7 +114,14 @@ class Procedure:
         X = encoding.design(rows.variables) if encoding.width else np.zeros((len(rows), 1))
         ratios = L1_RATIOS if self.options.l1_ratio is None else [self.options.l1_ratio]
         problem, search = pose_search(
-            X, y, FOLDS, None, ALPHAS, l1_ratio=ratios, loss=target.solver_loss(), weights=rows.weights
+            X,
+            y,
+            FOLDS,
+            None,
+            ALPHAS,
+            l1_ratio=ratios,
+            loss=target.solver_loss(),
+            weights=rows.weights,
         )
         # Other rows get weight 0, which keeps a class that only they have in its place.
         within = self.all.within(counts)
@@ -172,6 +177,10 @@ _SPLIT_REMEDIES = {
     "distinct time": "a --time column with at least 3",
     "starting time": "--time alone to forecast these groups, or --group alone to predict new ones",
 }
+
+
+def _too_few(found: str, remedy: str) -> str:
+    return f"The table has only {found}, too few to fit on some and test on others. Give {remedy}."
 
 
 def in_own_units(found: Any) -> ErrorEstimate:

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import os
+import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -108,8 +109,10 @@ def _as_utf8(path: Path, wanted: Collection[str], encoding: str | None) -> tuple
     except LookupError:
         raise ValueError(f"Unknown encoding {name!r}. Try utf-8, cp1252 or gb18030.") from None
     except UnicodeError as error:
-        raise ValueError(f"{path} isn't {name} text ({error}). Give its --encoding, or if it is a workbook or "
-            "Parquet, a name that ends in .xlsx or .parquet.") from None
+        raise ValueError(
+            f"{path} isn't {name} text ({error}). Give its --encoding, or if it is a workbook or "
+            "Parquet, a name that ends in .xlsx or .parquet."
+        ) from None
     data = (data if plain else text.encode()).removeprefix(codecs.BOM_UTF8)
     return data, "" if plain or encoding else name
 
@@ -126,7 +129,7 @@ def _split(
     def judge(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(f' \t"{delimiter}'):
             return "skip"
-        if row.actual_columns == 1 and width > 2 and "\n" not in row.text:
+        if row.actual_columns == 1 and width > 2 and not re.search(r"^[-\d]|\n", row.text):
             remarks.append(row.text)
             return "skip"
         ragged.append(row)
@@ -155,6 +158,11 @@ def _split(
             f"{quoted([ragged[0].text])}. Complete the row, or put quotes round any value that "
             f"holds {delimiter!r}."
         ) from None
+    last = cells.column(-1)[-1].as_py() if cells.num_rows else ""
+    if "\n" in last and not body.slice(max(body.size - 100, 0)).to_pybytes().rstrip().endswith(
+        b'"'
+    ):
+        raise ValueError(f"{path} never closes the quote before {quoted([last[:30]])}. Close it.")
     if remarks:
         notes.append(f"Skipped {counted(len(remarks), 'line')} with no columns: {quoted(remarks)}.")
     return cells
@@ -232,6 +240,11 @@ def _from_frame(frame: Any) -> pa.Table:
 
 
 def _from_series(values: Any) -> Cells:
+    if str(getattr(values, "dtype", "")).startswith(("period", "interval")):
+        return pa.array(values.astype("string"))
+    if hasattr(values, "iloc") and values.dtype == "category":
+        whole = values.cat.categories.dtype.kind in "iu"
+        return pa.array(values if whole else values.astype("string"))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types

@@ -75,7 +75,7 @@ class Table:
             hint += f" The file was read as {self.guessed_encoding}; if not, give --encoding."
         return ValueError(
             f"The table has no column {quoted(names, 10)}.{hint} Check the row of column names, "
-            f"which reads {quoted(self.names, 20)}."
+            f"which reads {quoted(self.names, 20) or 'nothing'}."
         )
 
     def where(self, keep: np.ndarray) -> "Table":

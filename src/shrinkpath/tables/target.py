@@ -63,7 +63,7 @@ class Target(msgspec.Struct, frozen=True):
             whole = all(value.is_integer() and abs(value) < 2**53 for value in self.values)
             return pa.array(self.values).cast(pa.int64() if whole else pa.float64())
         labels = pa.array(self.classes)
-        return labels.cast(pa.bool_()) if self.classes == ("false", "true") else labels
+        return labels.cast(pa.bool_()) if self.classes == ("False", "True") else labels
 
     def read(self, table: Table) -> np.ndarray:
         """Return each row's value, or its place in ``classes``; NaN where it has none."""
@@ -118,6 +118,8 @@ def choose_target(table: Table, name: str, loss: Any, warn: Warn) -> Target:
     if isinstance(column, Unusable | Date):
         reason = "dates" if isinstance(column, Date) else column.reason
         raise ValueError(f"{subject} is {reason}. Choose a column of numbers or labels.")
+    if pa.types.is_dictionary(table[name].type):  # whole numbers, stored as categories
+        column, classify = Number(name), classify is not False
     values: list[float] = []
     if isinstance(column, Category) and classify is not False:
         classes = _sorted_labels(read_levels(table[name], column.boolean))

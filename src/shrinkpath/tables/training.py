@@ -145,6 +145,7 @@ def fit_source(source: Any, options: Options) -> Model:
         encoding = Encoding.learn(summaries, options.degree)
         require_predictors(plan, encoding)
         require_room(encoding, len(rows), plan.target)
+        notes += [accounts.POLYNOMIAL] * (options.degree > 1)
         trained = procedure.train(encoding)
         progress.advance(2)
         progress.extend(len(procedure.outer) - 5)
@@ -224,7 +225,7 @@ def list_coefficients(
             lower=figures[1][k][j],
             upper=figures[2][k][j],
             column=terms[j].column,
-            spread=float(spreads[j]),
+            spread=terms[j].spread or float(spreads[j]),
             versus=terms[j].versus,
             label=label,
         )

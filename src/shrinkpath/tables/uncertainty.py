@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from .. import bayes
-from ..errors import ConvergenceError
+from ..bayes import bayesian_bootstrap, normal_approximation, posterior
+from ..errors import ConvergenceError, NoOptimumError
 from .plan import Rows
 from .procedure import Trained
 
 _MOST_FACTORED = 1000  # a posterior's every draw factors a matrix of this side or less
 _DRAWS, _CHAINS, _RESAMPLES = 500, 4, 200
+_ENDS = np.array([0.025, 0.975])
 _PRIORS = {"laplace": "Laplace (lasso)"}
 
 
@@ -19,29 +21,54 @@ def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.n
     target, solver = trained.target, trained.tuning.curve.solver
     X, loss = solver.design.X, solver.problem.loss
     y = rows.y.astype(np.intp) if target.classes else rows.y / target.scale
-    options: dict[str, Any] = {"loss": loss, "weights": rows.weights, "seed": seed}
+    options: dict[str, Any] = {"loss": loss, "weights": rows.weights}
 
     if target.loss in ("huber", "hinge"):
         reason = f"{target.loss} loss has no likelihood"
     elif min(X.shape) * loss.outputs > _MOST_FACTORED:
         reason = "there are too many terms for the posterior"
+    elif (bounds := _normal_bounds(trained, X, y, options)) is not None:
+        return bounds, "95% credible, by the normal approximation, as the rows outweigh any prior"
     else:
         try:
-            post = bayes.posterior(X, y, draws=_DRAWS, chains=_CHAINS, **options)
+            post = posterior(X, y, draws=_DRAWS, chains=_CHAINS, seed=seed, **options)
         except ConvergenceError:
             reason = "the posterior could not be sampled"
         else:
             prior = _PRIORS.get(post.prior.name, post.prior.name)
             return _central(post.coef, trained), f"95% credible, under a {prior} prior"
 
-    alphas = [trained.alpha]
-    boot = bayes.bayesian_bootstrap(
-        X, y, _RESAMPLES, l1_ratio=trained.l1_ratio, alphas=alphas, **options
-    )
+    options |= {"alphas": [trained.alpha], "l1_ratio": trained.l1_ratio}
+    draws = bayesian_bootstrap(X, y, _RESAMPLES, seed, **options).coef
     caveat = "it is too narrow for shrunken effects"
-    return _central(boot.coef, trained), f"the Bayesian bootstrap, as {reason}; {caveat}"
+    return _central(draws, trained), f"the Bayesian bootstrap, as {reason}; {caveat}"
 
 
 def _central(draws: np.ndarray, trained: Trained) -> np.ndarray:
     draws = trained.as_effects(draws.reshape(-1, *trained.line[1].shape) * trained.target.scale)
-    return np.quantile(draws, [0.025, 0.975], axis=0)
+    return np.quantile(draws, _ENDS, axis=0)
+
+
+def _normal_bounds(trained: Trained, X: Any, y: np.ndarray, options: Any) -> np.ndarray | None:
+    """Return the normal approximation's intervals, where sampling would only repeat them."""
+    target, encoding = trained.target, trained.encoding
+    if target.loss == "squared":  # its draws cost the same at any number of rows
+        return None
+    telling = np.bincount(y).min() if target.classes else np.count_nonzero(y)
+    rarest = min((min(feature.shares) for feature in encoding.categories), default=1.0)
+    many = len(y) >= 50_000
+    if telling < 100 * (encoding.width + 1) or (rarest * telling < 30 and not many):
+        return None
+    try:
+        normal = normal_approximation(X, y, **options)
+    except NoOptimumError:
+        return None
+    # The prior's scale is learnt as about the mean effect, so it is flat across a narrow peak.
+    sd = trained.tuning.curve.solver.design.scaling.deviation
+    if not many and np.max(normal.se * sd) > 0.15 * np.mean(np.abs(normal.coef) * sd):
+        return None
+    size, shape = normal.coef.size, trained.line[1].shape
+    change = trained.as_effects(np.eye(size).reshape(size, *shape)).reshape(size, size)
+    variance = np.sum(change * (normal.covariance[:size, :size] @ change), axis=0)
+    ends = normal.coef.ravel() @ change + np.outer(special.ndtri(_ENDS), np.sqrt(np.abs(variance)))
+    return ends.reshape(2, *shape) * target.scale
