@@ -233,7 +233,8 @@ class Logistic(Classifier):
         return probability - y, probability * (1 - probability)
 
     def inverse_link(self, eta: ndarray) -> ndarray:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))  # twice the speed of scipy's expit
+        odds = np.exp(np.minimum(eta, 700))  # twice the speed of scipy's expit
+        return odds / (1 + odds)
 
     def link(self, mean: ndarray) -> ndarray:
         return special.logit(mean)

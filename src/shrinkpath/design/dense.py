@@ -15,7 +15,7 @@ from .base import Design, Scaling
 from .moments import Moments
 from .sketch import Sketch
 
-_BLOCK_ENTRIES = 200_000
+_BLOCK_ENTRIES = 400_000
 
 
 def product(left: ndarray, right: ndarray) -> ndarray:
@@ -41,15 +41,14 @@ class DenseColumns:
         return np.zeros(len(self.values))
 
     def times(self, coef: ndarray) -> ndarray:
-        if (
-            self.values.size > 50_000
-            and 3 * len(used := np.flatnonzero(coef.any(axis=0))) < coef.shape[1]
-        ):
-            return coef[:, used] @ self.values[used]
-        return coef @ self.values
+        if not self._is_skinny(coef):
+            return coef @ self.values
+        out, used = np.zeros((len(coef), self.values.shape[1])), np.flatnonzero(coef.any(axis=0))
+        dense.few_times(np.ascontiguousarray(coef), self.values, used, out)
+        return out
 
     def dots(self, vectors: ndarray) -> ndarray:
-        if not (1 < len(vectors) <= 8 and self.values.size > 50_000):
+        if not self._is_skinny(vectors):
             return vectors @ self.values.T
         out = np.empty((len(vectors), len(self.values)))
         dense.few_dots(np.ascontiguousarray(vectors), self.values, out)
@@ -62,6 +61,9 @@ class DenseColumns:
 
     def array(self) -> ndarray:
         return self.values
+
+    def _is_skinny(self, vectors: ndarray) -> bool:
+        return 1 < len(vectors) <= 8 and self.values.size > 50_000
 
 
 @dataclass
@@ -177,5 +179,5 @@ class DenseDesign(Design):
         return DenseColumns(values)
 
     def _runs(self, width: int) -> list[slice]:
-        rows = min(max(_BLOCK_ENTRIES // (width + 1), 2 * width, 512), 4096 + 2 * width)
+        rows = min(max(_BLOCK_ENTRIES // (width + 1), 2 * width, 512), 8000 + 2 * width)
         return even_slices(self.n, 1 if self.n <= rows else 2 * -(-self.n // (2 * rows)))

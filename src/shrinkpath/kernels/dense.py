@@ -93,6 +93,25 @@ def row_sums(
 
 
 @in_place
+def few_times(coef: ndarray, columns: ndarray, used: ndarray, out: ndarray) -> None:
+    """Add coef columns to `out`, reading only the `used` columns, four at a time."""
+    for first in range(0, used.size, 4):
+        left = used.size - first
+        a, b = uintp(used[first]), uintp(used[first + (left > 1)])
+        c, d = uintp(used[first + 2 * (left > 2)]), uintp(used[first + 3 * (left > 3)])
+        for t in range(coef.shape[0]):
+            ca, cb = coef[t, a], coef[t, b] * (left > 1)
+            cc, cd = coef[t, c] * (left > 2), coef[t, d] * (left > 3)
+            for i in range(out.shape[1]):
+                out[t, i] += (
+                    ca * columns[a, i]
+                    + cb * columns[b, i]
+                    + cc * columns[c, i]
+                    + cd * columns[d, i]
+                )
+
+
+@in_place
 def few_dots(vectors: ndarray, columns: ndarray, out: ndarray) -> None:
     """out = vectors columns'. For so few vectors, BLAS spends half its time repacking `columns`."""
     m, width = out.shape

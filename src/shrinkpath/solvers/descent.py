@@ -29,6 +29,15 @@ class Stopping:
     multiple: float = 3.0
     solves: int = 0
 
+    @staticmethod
+    def within(gap: float, slack: float, entries: int) -> "Stopping":
+        """A rule that keeps well inside `gap`: the further, the cheaper the sweeps are."""
+        return Stopping(gap / 2 / min(max(5e5 / (entries + 1), 1), 100), slack)
+
+    def learn(self, measured: float) -> None:
+        # Where one probe meets slow progress, the next alphas may meet far slower.
+        self.multiple = max(3.0, 2 * measured, min(measured, 100) * measured, self.multiple / 2)
+
 
 class ColumnQuadratic:
     """The quadratic whose Hessian is Z'HZ, plus the penalty.
@@ -92,7 +101,7 @@ class ColumnQuadratic:
             checkpoint()
             fall, worst = self._sweep(point, gradient, alpha, residual)
             since += fall
-            if worst <= stopping.slack / 10:
+            if worst <= stopping.slack / 10 or not np.isfinite(fall):
                 break
             if not mark and fall * stopping.multiple <= stopping.gap:
                 if not probing:
@@ -110,7 +119,7 @@ class ColumnQuadratic:
                 "collinear. Use larger alphas, a smaller l1_ratio or a larger tol."
             )
         if mark:
-            stopping.multiple = max(3.0, 2 * since / mark, stopping.multiple / 2)
+            stopping.learn(since / mark)
         self.last = point
         return point
 

@@ -87,7 +87,7 @@ class Newton:
             pending = pending[::-1]  # the quadratic's factor is already near the last that it saw
             current, levels = points[pending], alphas[pending]
             slopes, curvature = self.objective.gradient(current)
-            if not np.isfinite(slopes.sum() + curvature.sum()):
+            if not (np.abs(slopes) < 1e15 * self.accuracy.slack).all():  # a wild step, or NaN
                 break
             gradients[pending] = slopes
             # Much of the Hessian's change is in its overall size, which is free to correct.

@@ -84,8 +84,8 @@ class SmoothSolver(ScreenedSolver):
 
     @cached_property
     def stopping(self) -> Stopping:
-        gap = _SAFETY * self.problem.tol * self.null.excess / 2
-        return Stopping(gap, 1e-12 * self.gradient_scale)
+        gap = _SAFETY * self.problem.tol * self.null.excess
+        return Stopping.within(gap, 1e-12 * self.gradient_scale, self.design.entries)
 
     @cached_property
     def _in_single_range(self) -> bool:
@@ -103,7 +103,13 @@ class SmoothSolver(ScreenedSolver):
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
-        most = min(3000, 500 + design.n * outputs) if self.dense else 200
+        most = (
+            min(3000, 500 + design.n * outputs)
+            if self.dense
+            else 200
+            if design.entries > 1e5
+            else 400
+        )
         sweeps = not self.whole and width > most
         self._objective = self._objective_on(working, sweeps)
         sizes = np.append(

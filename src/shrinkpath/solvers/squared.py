@@ -127,8 +127,8 @@ class SquaredSolver(ScreenedSolver):
 
     @cached_property
     def stopping(self) -> Stopping:
-        gap = 0.0 if self.dense else self.problem.tol * self.null.excess / 2
-        return Stopping(gap, _EXACT * self.gradient_scale)
+        gap = 0.0 if self.dense else self.problem.tol * self.null.excess
+        return Stopping.within(gap, _EXACT * self.gradient_scale, self.design.entries)
 
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         columns = working.columns
