@@ -41,17 +41,24 @@ ENVIRONMENTS = {
 }
 
 
+def is_ready(name):
+    """Whether an environment is complete: an interrupted installation leaves half of one."""
+    if name == "r":
+        probe = [RSCRIPT, "-e", "library(glmnet); library(quantreg)"]
+    else:
+        probe = [python_of(name), "-c", f"import {name}"]
+    return probe[0].exists() and subprocess.run(probe, capture_output=True).returncode == 0
+
+
 def main():
     for name, (peers, install) in ENVIRONMENTS.items():
-        if (HOME / name).exists():
+        if is_ready(name):
             continue
         print(f"Installing {peers} in {HOME / name}", file=sys.stderr)
         try:
             install(name)
-        except BaseException as error:
-            shutil.rmtree(HOME / name, ignore_errors=True)  # half an environment looks like one
-            if not isinstance(error, OSError | subprocess.CalledProcessError):
-                raise
+        except (OSError, subprocess.CalledProcessError) as error:
+            shutil.rmtree(HOME / name, ignore_errors=True)
             print(f"Could not install {peers}, so the tables leave it out: {error}")
 
 
