@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from .saddle import Saddle, is_wide
+from ..kernels import barrier
+from .saddle import Saddle
 
 
 class Kinks(NamedTuple):
@@ -30,91 +31,65 @@ class Kinks(NamedTuple):
     unit: float  # a large distance
     reach: ndarray  # a large move, for each coefficient
 
-    def distances(self, point: ndarray) -> ndarray:
-        return np.concatenate([self.Z @ point, point[self.owner]]) - self.place
-
-    def owned(self, values: ndarray) -> ndarray:
-        """For each coefficient, the sum of the values at its own kinks."""
-        return np.bincount(self.owner, values[self.Z.shape[0] :], len(self.ridge))
-
-    def downhill(self, point: ndarray, dual: ndarray) -> ndarray:
-        rows = self.Z.T @ dual[: self.Z.shape[0]]
-        return -(rows + self.owned(dual) + self.ridge * point + self.linear)
-
-
-_SIDES = np.array([[1.0], [-1.0]])
 
 
 class Interior:
     """Starts near a guess, with each kink rounded over a width of about `blur`."""
 
     def __init__(self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float) -> None:
-        self.kinks, self.point = kinks, point
-        t, span = kinks.distances(point), kinks.right - kinks.left
-        width = blur * kinks.share / span
-        lesser = width + width**2 / (np.hypot(t / 2, width) + np.abs(t / 2))
-        self.parts = np.maximum(t * _SIDES, 0) + lesser  # above, below
-        guessed = np.clip([kinks.right - dual, dual - kinks.left], 0, span)
-        self.room = 0.5 * guessed + 0.5 * blur * kinks.share / self.parts  # to the right, left
+        self.kinks, self.point, self.system = kinks, point, Saddle(kinks.Z)
+        self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
+        t, width = self._distances(point), blur * kinks.share / span
+        lesser = width + width**2 / (np.sqrt(t**2 / 4 + width**2) + np.abs(t / 2))
+        self.parts = np.maximum([t, -t], 0) + lesser  # above, below
+        guessed = np.minimum(np.maximum([kinks.right - dual, dual - kinks.left], 0), span)
+        self.room = (guessed + blur * kinks.share / self.parts) / 2  # to the right, the left
         self.gap = float(np.vdot(self.parts, self.room))
-        self.barrier = kinks.share / (2 * kinks.share.sum())
-        self.curved = bool(kinks.ridge.any())
-        self.least_damping, self.least_give = 0.0, np.zeros(len(t))
+        self.shares = kinks.share / (2 * kinks.share.sum())
+        self.trial, self.loss, self.no_aim = np.zeros((3, *self.parts.shape))
+
+        # A slight pull towards the current point gives coefficients with no ridge some stiffness.
+        self.damping = (kinks.ridge == 0) / kinks.reach**2
+        self.curved, self.least_damping, self.give = kinks.ridge.any(), 0.0, np.zeros(len(t))
         if self.curved:  # the ridge must not be lost in the rounding of far larger terms
-            ridge = (kinks.ridge * kinks.reach**2)[kinks.ridge > 0].min()
-            self.least_damping = 1e-10 * ridge * is_wide(kinks.Z)
-            rows, unit = kinks.Z.shape[0], kinks.unit
-            firmest = np.maximum(1e12 * ridge / (unit**2 * len(point)), 1e5 * span[:rows] / unit)
-            self.least_give[:rows] = 1 / firmest
+            ridge, unit = (kinks.ridge * kinks.reach**2)[kinks.ridge > 0].min(), kinks.unit
+            self.least_damping = 1e-10 * ridge * self.system.by_rows
+            firmest = np.maximum(1e12 * ridge / (unit * len(point)), 1e5 * span[: self.rows])
+            self.give[: self.rows] = unit / firmest
 
     @property
     def dual(self) -> ndarray:
-        right, left = self.room
-        return np.where(right < left, self.kinks.right - right, self.kinks.left + left)
+        return self._weigh()[0]
 
     def step(self) -> None:
-        kinks, parts, room = self.kinks, self.parts, self.room
-        t, force = kinks.distances(self.point), kinks.downhill(self.point, self.dual)
-        ratio = parts / room
-        firmness = 1 / (ratio[0] + ratio[1] + self.least_give)
-        # A slight pull towards the current point gives free coefficients some stiffness.
-        damping = max(0.01 * self.gap / len(t), self.least_damping) / kinks.reach**2
-        stiffness = np.maximum(kinks.ridge + kinks.owned(firmness), damping * self.free)
-        rows = kinks.Z.shape[0]
-        self.system = Saddle(kinks.Z, firmness[:rows], stiffness)
+        kinks, parts, room, rows = self.kinks, self.parts, self.room, self.rows
+        dual, firmness = self._weigh()
+        excess, force, own = self._distances(self.point), self._downhill(self.point, dual), firmness[rows:]
+        damping = self.damping * max(0.01 * self.gap / len(dual), self.least_damping)
+        self.system.factor(firmness[:rows], np.maximum(kinks.ridge + self._owned(own), damping))
 
-        def direction(excess: ndarray) -> tuple[ndarray, ndarray]:
-            pulled = force - kinks.owned(firmness * excess)
-            move, change = self.system.solve(pulled, excess[:rows])
-            own = firmness[rows:] * (move[kinks.owner] + excess[rows:])
-            return move, np.concatenate([change, own]) * _SIDES / room
+        def direction(aim: ndarray, loss: ndarray, share: float) -> tuple[ndarray, float, float]:
+            """A move, and the primal and dual lengths that go a share of the way to the edge."""
+            move, change = self.system.solve(force - self._owned(own * excess[rows:]), excess[:rows])
+            change = np.concatenate([change, own * (move[kinks.owner] + excess[rows:])])
+            falls = barrier.limits(room, change, aim, loss)
+            primal, dual = (share / max(fall, share) for fall in falls)
+            if self.curved:
+                primal = dual = min(primal, dual)
+            return move, primal, dual
 
-        # Changes are relative: each part grows by `growth`, and each room shrinks by `loss`.
-        loss = direction(t)[1]
-        growth = loss - 1
-        self.at_kink = (loss < 0.6).all(axis=0)
-        primal, dual = self._lengths(growth, loss, 1.0)
-        products = parts * room
-        foreseen = np.vdot(products, (1 + primal * growth) * (1 - dual * loss)) / self.gap
-        aim = self.gap * max(foreseen, 1e-2) ** 3 * self.barrier / products + growth * loss
-        shift = aim * parts
-        move, loss = direction(t - shift[0] + shift[1])
-        growth = loss - 1 + aim
-        primal, dual = self._lengths(growth, loss, 1 - min(max(0.1 * foreseen, 1e-4), 0.05))
-        self.point = self.point + primal * move
-        parts *= 1 + primal * growth
-        room *= 1 - dual * loss
-        self.gap = float(np.vdot(parts, room))
-
-    @property
-    def free(self) -> ndarray:
-        return self.kinks.ridge == 0
+        _, *lengths = direction(self.no_aim, self.trial, 1.0)
+        left_over = barrier.foresee(parts, room, self.trial, *lengths) / self.gap
+        goal = self.gap * max(left_over, 0.01) ** 3
+        aim = barrier.correct(parts, room, self.trial, self.shares, goal, excess)
+        move, *lengths = direction(aim, self.loss, 1 - min(max(0.1 * left_over, 1e-4), 0.01))
+        self.point = self.point + lengths[0] * move
+        self.gap = barrier.advance(parts, room, self.loss, aim, *lengths)
 
     def pinned(self) -> tuple[ndarray, ndarray]:
         """The point with coefficients set on the kinks that they are closing on, and which."""
-        kinks, point = self.kinks, self.point.copy()
-        closing = self.at_kink[kinks.Z.shape[0] :]
-        point[kinks.owner[closing]] = kinks.place[kinks.Z.shape[0] :][closing]
+        kinks, point, closing = self.kinks, self.point.copy(), self._closing()[self.rows :]
+        point[kinks.owner[closing]] = kinks.place[self.rows :][closing]
         return point, kinks.owner[closing]
 
     def settle(self) -> tuple[ndarray, ndarray]:
@@ -122,19 +97,32 @@ class Interior:
 
         Those conditions are linear, and the last step's matrix is near enough to refine them.
         """
-        kinks, at_kink, rows = self.kinks, self.at_kink, self.kinks.Z.shape[0]
+        kinks, closing, rows = self.kinks, self._closing(), self.rows
         sides = np.where(self.room[0] < self.room[1], kinks.right, kinks.left)
-        (point, pinned), dual = self.pinned(), np.where(at_kink, self.dual, sides)
+        (point, pinned), dual = self.pinned(), np.where(closing, self.dual, sides)
         for _ in range(3):
-            force = kinks.downhill(point, dual)
+            force = self._downhill(point, dual)
             force[pinned] = 0
-            move, change = self.system.solve(force, (kinks.distances(point) * at_kink)[:rows])
+            move, change = self.system.solve(force, (self._distances(point) * closing)[:rows])
             move[pinned] = 0
             point += move
-            dual[:rows] += change * at_kink[:rows]
-        return point, np.clip(dual, kinks.left, kinks.right)
+            dual[:rows] += change * closing[:rows]
+        return point, np.minimum(np.maximum(dual, kinks.left), kinks.right)
 
-    def _lengths(self, growth: ndarray, loss: ndarray, share: float) -> tuple[float, float]:
-        """The primal and dual step lengths that go this share of the way to the boundary."""
-        primal, dual = share / max(-growth.min(), share), share / max(loss.max(), share)
-        return (min(primal, dual),) * 2 if self.curved else (primal, dual)
+    def _closing(self) -> ndarray:
+        """Mark the kinks whose distance, not their dual's room, the last step aimed to remove."""
+        return np.maximum(self.trial[0], self.trial[1]) < 0.6
+
+    def _weigh(self) -> tuple[ndarray, ndarray]:
+        return barrier.weigh(self.parts, self.room, self.kinks.left, self.kinks.right, self.give)
+
+    def _distances(self, point: ndarray) -> ndarray:
+        return np.concatenate([self.system.Z @ point, point[self.kinks.owner]]) - self.kinks.place
+
+    def _owned(self, values: ndarray) -> ndarray:
+        """For each coefficient, the sum of the values at its own kinks."""
+        return np.bincount(self.kinks.owner, values, len(self.point))
+
+    def _downhill(self, point: ndarray, dual: ndarray) -> ndarray:
+        slope = self.system.flipped @ dual[: self.rows] + self._owned(dual[self.rows :])
+        return -(slope + self.kinks.ridge * point + self.kinks.linear)

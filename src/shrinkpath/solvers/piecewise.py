@@ -1,19 +1,23 @@
 """Absolute, quantile and hinge loss, solved exactly along a path."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
+from ..design import Design
 from ..design.sparse import SparseColumns
 from ..losses import PiecewiseLinear
 from ..penalty import Terms
 from ..problem import Problem
 from ..threads import serial_blas
 from .base import NullModel, Solver
-from .program import EXACT, Program, Vertex
+from .program import ENOUGH, EXACT, Pair, Program
 from .quantiles import weighted_quantile
+from .ridged import DualAscent, RowSpace, only_ridge
+from .sifting import Sifter
 from .solution import Solution
 
 
@@ -34,142 +38,124 @@ class PiecewiseSolver(Solver):
         place = place - self.level
         off = place != 0
         unit = weighted_quantile(np.abs(place[off]), span[off], 0.5) if off.any() else 1.0
-
-        # Sparse columns stay uncentred, and the program's intercept makes up for it.
-        columns = design.block(np.arange(design.p)).Z
-        if isinstance(columns, SparseColumns):
-            Z = sparse.hstack(
-                [columns._matrix(columns.stored.data), np.ones((design.n, 1))], format="csc"
-            )
-        else:
-            Z = np.vstack([columns.array(), np.ones(design.n)]).T
-        self.shift = columns.shift
+        Z, self.shift = _matrix(design)
         spread = np.append(np.hypot(design.scaling.spread, self.shift), 1.0)
         self.program = Program(Z, place, left, right, spread, unit)
+        self.sifter, self.ascent = Sifter(self.program), DualAscent(self.program)
         self._latest = self._null_fit
-
-    @cached_property
-    def _null_fit(self) -> Vertex:
-        """Rows at their kink share alike the slope that balances the others."""
-        program = self.program
-        dual, tied = np.where(program.place < 0, program.right, program.left), program.place == 0
-        span = (program.right - program.left)[tied]
-        if tied.any():
-            dual[tied] += span * (-dual.sum() / span.sum() if self.design.intercept else 0.5)
-        return program.vertex(np.zeros(self.design.p + 1), dual)
 
     @cached_property
     def null(self) -> NullModel:
         fit = self._null_fit
-        excess = float(self.program.losses(fit.distance).sum())
         noise = float(np.sqrt(fit.dual**2 @ (1 / self.design.weights)))
+        excess = float(self.program.losses(fit).sum())
         return NullModel(np.array([self.level]), excess, noise, fit.gradient[:-1])
 
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
         """The subgradient that certified the latest fit."""
         return self._latest.gradient[:-1], self._latest.gradient[-1:]
 
-    @cached_property
-    def _resting(self) -> Vertex:
-        """The fit of the intercept and the free columns, with all others at rest."""
-        terms = self.problem.terms
-        if not (terms.movable & ~terms.penalised).any() and not terms.rest.any():
-            return self._null_fit
-        with serial_blas():
-            return self._solve_cold(self._scaled(terms.at_rest(), 0.0), self._null_fit)
-
     def largest_alpha(self) -> float:
         return self._largest_alpha
+
+    @cached_property
+    def _null_fit(self) -> Pair:
+        """Rows at their kink share alike the slope that balances the others."""
+        program = self.program
+        dual, tied = np.where(program.place < 0, program.right, program.left), program.place == 0
+        span = (program.right - program.left)[tied]
+        if tied.any():
+            dual[tied] += span * (-dual.sum() / span.sum() if self.design.intercept else 0.5)
+        return program.pair(np.zeros(self.design.p + 1), np.clip(dual, program.left, program.right))
+
+    @cached_property
+    def _resting(self) -> Pair:
+        """The fit of the intercept and the free columns, with all others at rest."""
+        return self._fit(self._scaled(self.problem.terms.at_rest(), 0.0), self._null_fit)
 
     @cached_property
     def _largest_alpha(self) -> float:
         """Any dual of the resting fit gives a bound, which is exact unless ties leave a choice."""
         terms, program, resting = self.problem.terms, self.program, self._resting
-        rest = terms.rest
-        terms = terms._replace(l1=terms.l1 + terms.l2 * np.abs(rest), l2=0 * terms.l2)
-        push = terms._replace(l1=terms.l2).violations(rest, resting.gradient[:-1])
-        push *= (terms.l1 > 0) & (resting.gradient[:-1] * rest >= 0)
+        rest, zero, gradient = terms.rest, 0 * terms.l2, resting.gradient[:-1]
+        terms = terms._replace(l1=terms.l1 + terms.l2 * np.abs(rest), l2=zero)
+        push = terms._replace(l1=zero).violations(rest, gradient) * (terms.l1 > 0)
         if push.max() <= 1e-12 * self.gradient_scale:
             return 0.0
         bound = float((push / np.where(terms.l1 > 0, terms.l1, 1)).max())
-        ties = np.count_nonzero(np.abs(resting.distance) <= 1e-12 * program.unit)
-        if ties <= self.design.intercept:
+        if np.sum(np.abs(resting.distance) <= 1e-12 * program.unit) <= self.design.intercept:
             return bound
 
         # The answer is the best ratio of loss saved to penalty spent: Dinkelbach's method.
-        penalty, alpha, fit, found = self._scaled(terms, 1.0), 0.9 * bound, resting, False
+        alpha, fit, found = 0.9 * bound, resting, False
         while alpha > 1e-9 * bound:
-            with serial_blas():
-                fit = self._solve_cold(self._scaled(terms, alpha), fit)
-            saved = (program.losses(resting.distance) - program.losses(fit.distance)).sum()
-            spent = penalty.change(resting.point, fit.point)
-            if spent > 0 and saved - alpha * spent > EXACT * program.size(fit, penalty) / 100:
-                alpha, found = min(float(saved / spent), bound), True
+            fit = self._fit(scaled := self._scaled(terms, alpha), fit)
+            spent = scaled.change(resting.point, fit.point) / alpha
+            if spent > 0 and program.gain(resting, fit, scaled) > EXACT / 100:
+                saved = (program.losses(resting) - program.losses(fit)).sum()
+                alpha, found = float(saved / spent), True
             elif found:
-                self._resting = resting._replace(dual=fit.dual, gradient=fit.gradient)
+                self._resting = resting.with_dual_of(fit)
                 return alpha
             else:
                 alpha *= max(0.7 * alpha / bound, 0.1)
         return 0.0
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
-        program, n = self.program, self.design.n
-        resting = self._resting if terms is self.problem.terms else None
-        fit = resting or self._null_fit
+        program, own = self.program, terms is self.problem.terms
+        fit = resting = self._resting if own else self._null_fit
         if start is not None:
-            fit = program.vertex(self._point_of(start), self._latest.dual)
-        parts, rows, before = [], n, np.inf
+            fit = program.pair(self._point_of(start), self._latest.dual)
+        parts, before = [], np.inf
         with serial_blas():
             for alpha in alphas:
                 scaled = self._scaled(terms, alpha)
-                guess = self._guess(fit, scaled, alpha / before if before < np.inf else 1.0)
-                if program.error(guess, scaled) <= EXACT / 10:
-                    fit = guess
-                else:
-                    fit = program.solve(scaled, guess, rows if alpha > before / 2 else n)
-                    rows = self._rows_needed(guess, fit, rows)
+                fit = self._fit(scaled, fit, alpha > before / 2, own)
                 if not scaled.penalised.any():
                     fit = self._shortest(fit, scaled)
-                elif resting and self._is_as_good(resting, fit, scaled):
-                    fit = fit._replace(point=resting.point, distance=resting.distance)
+                elif own and before == np.inf and program.gain(resting, fit, scaled) <= 1e-13:
+                    fit = resting.with_dual_of(fit)  # at the first alpha, other fits tie with it
                 parts.append(self._solution(alpha, fit, scaled))
                 self._latest, before = fit, alpha
         return Solution.join(parts, self.design)
 
-    def _guess(self, fit: Vertex, terms: Terms, ratio: float) -> Vertex:
-        point = np.clip(fit.point, terms.lower, terms.upper)
-        return fit if np.array_equal(point, fit.point) else self.program.vertex(point, fit.dual)
-
-    def _rows_needed(self, guess: Vertex, fit: Vertex, before: int) -> int:
-        """How many rows to work on next, going by how far out the last guess was wrong."""
-        closeness = np.abs(guess.distance) / self.program.leverage
-        reached = guess.distance * fit.distance <= 1e-12 * self.program.unit * np.abs(
-            guess.distance
-        )
-        needed = np.count_nonzero(closeness <= closeness[reached].max(initial=0))
-        return max(int(1.5 * needed) + 100, before // 2)
-
-    def _solve_cold(self, terms: Terms, fit: Vertex) -> Vertex:
-        return self.program.solve(terms, self._guess(fit, terms, 1.0), self.design.n)
-
-    def _is_as_good(self, rival: Vertex, fit: Vertex, terms: Terms) -> bool:
+    def _fit(self, terms: Terms, guess: Pair, close: bool = False, own: bool = False) -> Pair:
+        """The minimiser. The terms are `own` if they are a multiple of the problem's."""
         program = self.program
-        excess = (program.losses(rival.distance) - program.losses(fit.distance)).sum()
-        return excess + terms.change(fit.point, rival.point) <= 1e-13 * program.size(fit, terms)
+        point = np.minimum(np.maximum(guess.point, terms.lower), terms.upper)
+        if (point != guess.point).any():
+            guess = program.pair(point, guess.dual)
+        if program.error(guess, terms) <= EXACT / 10:
+            return guess
+        with serial_blas():
+            if not isinstance(program.Z, ndarray):
+                if fit := self.ascent.solve(terms, guess):
+                    return fit
+            elif own and terms.l2.any() and self._row_space:
+                guess = self._row_space.solve(terms, guess, close)
+                if program.error(guess, terms) <= ENOUGH:
+                    return guess
+            return self.sifter.solve(terms, guess, close)
 
-    def _shortest(self, fit: Vertex, terms: Terms) -> Vertex:
+    @cached_property
+    def _row_space(self) -> RowSpace | None:
+        terms = self._scaled(self.problem.terms, 1.0)
+        wide = only_ridge(terms).sum() > 3 * self.design.n + 100
+        return RowSpace(self.program, terms) if wide else None
+
+    def _shortest(self, fit: Pair, terms: Terms) -> Pair:
         """The unpenalised fit of least norm, which is the ridge fit at any small enough alpha."""
         program, rival = self.program, fit
-        if program.losses(fit.distance).sum() <= 1e-12 * program.unit:
+        if program.losses(fit).sum() <= 1e-12 * program.unit:
             fit = fit._replace(dual=0 * fit.dual, gradient=0 * fit.gradient)
         if not fit.point[:-1].any() or program.is_unique(fit, terms):
             return fit
         norm = min(fit.point[:-1] @ fit.point[:-1], (program.unit / program.spread[:-1].max()) ** 2)
         for strength in 10.0 ** -np.arange(3, 14, 2):
             l2 = np.append(np.full(self.design.p, strength * program.unit / norm), 0.0)
-            rival = self._solve_cold(terms._replace(l2=l2), rival)
-            shorter = rival._replace(dual=fit.dual, gradient=fit.gradient)
-            if program.gap(shorter, terms) <= max(10 * EXACT, 2 * program.gap(fit, terms)):
+            rival = self._fit(terms._replace(l2=l2), rival)
+            shorter = rival.with_dual_of(fit)
+            if program.error(shorter, terms) <= max(ENOUGH, program.error(fit, terms)):
                 return shorter
         return fit
 
@@ -182,7 +168,7 @@ class PiecewiseSolver(Solver):
         point[-1] = start.intercept[0, 0] - self.level - self.shift @ point[:-1]
         return point
 
-    def _solution(self, alpha: float, fit: Vertex, terms: Terms) -> Solution:
+    def _solution(self, alpha: float, fit: Pair, terms: Terms) -> Solution:
         columns = np.flatnonzero(fit.point[:-1])
         intercept = self.level + fit.point[-1] + self.shift @ fit.point[:-1]
         worst = terms.violations(fit.point, fit.gradient).max()
@@ -194,3 +180,21 @@ class PiecewiseSolver(Solver):
             np.array([[intercept]]),
             np.array([worst / self.gradient_scale]),
         )
+
+
+def _matrix(design: Design) -> tuple[Any, ndarray]:
+    """Z plus a shift of each column, with a column of ones; and that shift.
+
+    The intercept makes up for any shift, so take the one that leaves the most zeros.
+    """
+    columns, ones = design.block(np.arange(design.p)).Z, np.ones((1, design.n))
+    if isinstance(columns, SparseColumns):
+        stored = columns._matrix(columns.stored.data)
+        return sparse.hstack([stored, ones.T], format="csc"), columns.shift
+    values = columns.array()
+    sample = np.sort(values[:, :: 1 + design.n // 50], axis=1)
+    shift = -sample[:, sample.shape[1] // 2] * design.intercept
+    if min(design.n, design.p) > 100 and np.count_nonzero(sample.T + shift) < 0.25 * sample.size:
+        stored = sparse.csc_array(values.T + shift)
+        return sparse.hstack([stored, ones.T], format="csc"), shift
+    return np.vstack([values, ones]).T, 0 * shift

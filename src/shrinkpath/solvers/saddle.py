@@ -1,47 +1,66 @@
-"""The linear system of an interior-point step, factored on its smaller side.
+"""The linear system of an interior-point step, solved on its smaller side.
 
-    stiffness * move + Z' change = force
-    Z move - change / firmness = -excess
-
-Z is a NumPy array or a SciPy sparse one, with a row for each `firmness`.
+stiffness * move + Z' change = force
+Z move - change / firmness = -excess
 """
 
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ..errors import ConvergenceError
+from ..kernels.barrier import sparse_gram
+from ..threads import checkpoint
 
-
-def is_wide(Z: Any) -> bool:
-    return Z.shape[1] > 1.3 * Z.shape[0] + 50
+_PANEL = 1024  # a large factor is made in panels, between which Ctrl-C gets a look
 
 
 class Saddle:
-    def __init__(self, Z: Any, firmness: ndarray, stiffness: ndarray) -> None:
-        self.Z, self.firmness, self.stiffness = Z, firmness, stiffness
-        self.by_rows = is_wide(Z)
-        if self.by_rows:
-            self.factor = _factorise(_gram(Z.T, 1 / stiffness), 1 / firmness)
+    """Z is a NumPy array or a SciPy sparse one."""
+
+    def __init__(self, Z: Any) -> None:
+        rows, columns = Z.shape
+        self.by_rows = columns > 1.3 * rows + 50
+        if isinstance(Z, ndarray):
+            self.Z, self.flipped = Z, Z.T
         else:
-            self.factor = _factorise(_gram(Z, firmness), stiffness)
+            self.Z, self.flipped = Z.tocsr(), Z.T.tocsr()
+            self.Z.sort_indices()
+            self.flipped.sort_indices()
+
+    def factor(self, firmness: ndarray, stiffness: ndarray) -> None:
+        self.firmness, self.stiffness = firmness, stiffness
+        if self.by_rows:
+            self.triangle = _factorise(_gram(self.flipped, 1 / stiffness), 1 / firmness)
+        else:
+            self.triangle = _factorise(_gram(self.Z, firmness), stiffness)
 
     def solve(self, force: ndarray, excess: ndarray) -> tuple[ndarray, ndarray]:
         """The move of the coefficients, and the change in the rows' duals."""
-        Z = self.Z
         if self.by_rows:
-            change = dpotrs(self.factor, Z @ (force / self.stiffness) + excess, lower=True)[0]
-            return (force - Z.T @ change) / self.stiffness, change
-        move = dpotrs(self.factor, force - Z.T @ (self.firmness * excess), lower=True)[0]
-        return move, self.firmness * (Z @ move + excess)
+            change = self._inverse(self.Z @ (force / self.stiffness) + excess)
+            return (force - self.flipped @ change) / self.stiffness, change
+        move = self._inverse(force - self.flipped @ (self.firmness * excess))
+        return move, self.firmness * (self.Z @ move + excess)
+
+    def _inverse(self, vector: ndarray) -> ndarray:
+        return dpotrs(self.triangle, vector, 1)[0]
 
 
 def _gram(Z: Any, weights: ndarray) -> ndarray:
-    rooted = Z * np.sqrt(weights)[:, None]
-    gram = rooted.T @ rooted
-    return gram if isinstance(gram, ndarray) else gram.toarray(order="C")
+    """At least the upper triangle of Z' diag(weights) Z."""
+    if not isinstance(Z, ndarray):
+        return sparse_gram(Z.data, Z.indices, Z.indptr, weights, Z.shape[1])
+    roots, step = np.sqrt(weights)[:, None], max(int(1e10 / Z.shape[1] ** 2), 256)
+    gram: Any = None
+    for first in range(0, len(Z), step):
+        checkpoint()
+        rooted = Z[first : first + step] * roots[first : first + step]
+        gram = rooted.T @ rooted if gram is None else gram + rooted.T @ rooted
+    return gram
 
 
 def _factorise(gram: ndarray, extra: ndarray) -> ndarray:
@@ -49,7 +68,22 @@ def _factorise(gram: ndarray, extra: ndarray) -> ndarray:
     diagonal = gram.diagonal() + extra
     for lift in (1e-15, 1e-13, 1e-11, 1e-8):
         gram.flat[:: len(gram) + 1] = diagonal * (1 + lift)
-        factor, failed = dpotrf(gram.T, lower=True, clean=False)
+        factor, failed = dpotrf(gram.T, 1, 0) if len(gram) <= 3 * _PANEL else _in_panels(gram.T)
         if not failed:
             return factor
     raise ConvergenceError("The fit overflows. Check the scale of X, y and the offset.")
+
+
+def _in_panels(matrix: ndarray) -> tuple[ndarray, int]:
+    lower = matrix.copy(order="F")
+    for first in range(0, len(lower), _PANEL):
+        checkpoint()
+        done, own = slice(first), slice(first, first + _PANEL)
+        panel = lower[first:, own] - lower[first:, done] @ lower[own, done].T
+        lower[own, own], failed = dpotrf(panel[:_PANEL], 1, 0)
+        if failed:
+            break
+        lower[own.stop :, own] = solve_triangular(
+            lower[own, own], panel[_PANEL:].T, lower=True, check_finite=False
+        ).T
+    return lower, failed
