@@ -1,10 +1,10 @@
 """Solvers: one for squared loss, one for other smooth losses, one for piecewise-linear losses."""
 
-from ..losses import Huber, PiecewiseLinear, Squared
+from ..losses import Huber, Squared
 from ..problem import Problem
 from .base import NullModel, Solver
 from .budgets import solve_budgets
-from .piecewise import PiecewiseSolver
+from .piecewise import PiecewiseSolver, has_kinks
 from .power import PowerSolver, inner_problem
 from .smooth import SmoothSolver
 from .solution import Solution
@@ -23,6 +23,6 @@ def make_solver(problem: Problem, count: int) -> Solver:
         return PowerSolver(problem, make_solver(inner_problem(problem), count))
     if isinstance(loss, Squared):
         return SquaredSolver(problem, count)
-    if isinstance(loss, PiecewiseLinear):
+    if has_kinks(problem):
         return PiecewiseSolver(problem)
     return SmoothSolver(problem, count)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..kernels import barrier
-from .saddle import Saddle
+from .saddle import PivotedSaddle, Saddle
 
 
 class Kinks(NamedTuple):
@@ -25,6 +25,7 @@ class Kinks(NamedTuple):
     place: ndarray
     left: ndarray
     right: ndarray
+    give: ndarray  # how far each row's kink moves for a unit of its dual
     share: ndarray  # of the barrier
     ridge: ndarray
     linear: ndarray
@@ -34,12 +35,16 @@ class Kinks(NamedTuple):
 
 
 class Interior:
-    """Starts near a guess, with each kink rounded over a width of about `blur`."""
+    """Starts near a guess, with each kink rounded over a width of about `blur`.
 
-    def __init__(self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float) -> None:
-        self.kinks, self.point, self.system = kinks, point, Saddle(kinks.Z)
+    `careful` steps are for nearly collinear columns, and for very small penalties.
+    """
+
+    def __init__(self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float, careful: bool) -> None:
+        self.kinks, self.point = kinks, point
+        self.system = PivotedSaddle(kinks.Z, kinks.reach, kinks.unit) if careful else Saddle(kinks.Z)
         self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
-        t, width = self._distances(point), blur * kinks.share / span
+        t, width = self._distances(point, dual), blur * kinks.share / span
         lesser = width + width**2 / (np.sqrt(t**2 / 4 + width**2) + np.abs(t / 2))
         self.parts = np.maximum([t, -t], 0) + lesser  # above, below
         guessed = np.minimum(np.maximum([kinks.right - dual, dual - kinks.left], 0), span)
@@ -49,13 +54,18 @@ class Interior:
         self.trial, self.loss, self.no_aim = np.zeros((3, *self.parts.shape))
 
         # A slight pull towards the current point gives coefficients with no ridge some stiffness.
-        self.damping = (kinks.ridge == 0) / kinks.reach**2
+        self.damping = (kinks.ridge == 0) / kinks.reach**2 * (1e-10 if careful else 1)
         self.curved, self.least_damping, self.give = kinks.ridge.any(), 0.0, np.zeros(len(t))
-        if self.curved:  # the ridge must not be lost in the rounding of far larger terms
+        self.give[: self.rows] = kinks.give
+        if careful:  # just enough to keep dependent rows and columns apart
+            self.least_damping = 1e-12 * kinks.unit
+            self.give[: self.rows] += 1e-13 * kinks.unit
+        elif self.curved:  # the ridge must not be lost in the rounding of far larger terms
             ridge, unit = (kinks.ridge * kinks.reach**2)[kinks.ridge > 0].min(), kinks.unit
             self.least_damping = 1e-10 * ridge * self.system.by_rows
             firmest = np.maximum(1e12 * ridge / (unit * len(point)), 1e5 * span[: self.rows])
-            self.give[: self.rows] = unit / firmest
+            self.give[: self.rows] = np.maximum(kinks.give, unit / firmest)
+        self.curved |= kinks.give.any()
 
     @property
     def dual(self) -> ndarray:
@@ -64,7 +74,7 @@ class Interior:
     def step(self) -> None:
         kinks, parts, room, rows = self.kinks, self.parts, self.room, self.rows
         dual, firmness = self._weigh()
-        excess, force, own = self._distances(self.point), self._downhill(self.point, dual), firmness[rows:]
+        excess, force, own = self._distances(self.point, dual), self._downhill(self.point, dual), firmness[rows:]
         damping = self.damping * max(0.01 * self.gap / len(dual), self.least_damping)
         self.system.factor(firmness[:rows], np.maximum(kinks.ridge + self._owned(own), damping))
 
@@ -103,7 +113,7 @@ class Interior:
         for _ in range(3):
             force = self._downhill(point, dual)
             force[pinned] = 0
-            move, change = self.system.solve(force, (self._distances(point) * closing)[:rows])
+            move, change = self.system.solve(force, (self._distances(point, dual) * closing)[:rows])
             move[pinned] = 0
             point += move
             dual[:rows] += change * closing[:rows]
@@ -116,8 +126,9 @@ class Interior:
     def _weigh(self) -> tuple[ndarray, ndarray]:
         return barrier.weigh(self.parts, self.room, self.kinks.left, self.kinks.right, self.give)
 
-    def _distances(self, point: ndarray) -> ndarray:
-        return np.concatenate([self.system.Z @ point, point[self.kinks.owner]]) - self.kinks.place
+    def _distances(self, point: ndarray, dual: ndarray) -> ndarray:
+        scores = self.system.Z @ point - self.kinks.give * dual[: self.rows]
+        return np.concatenate([scores, point[self.kinks.owner]]) - self.kinks.place
 
     def _owned(self, values: ndarray) -> ndarray:
         """For each coefficient, the sum of the values at its own kinks."""

@@ -19,11 +19,8 @@ class Pair(NamedTuple):
 
     point: ndarray  # the coefficients, then the intercept
     dual: ndarray  # each row's weighted slope
-    distance: ndarray  # each row's score less its kink
+    distance: ndarray  # each row's score less its kink, and less what the kink gives
     gradient: ndarray  # -Z' dual
-
-    def with_dual_of(self, other: "Pair") -> "Pair":
-        return self._replace(dual=other.dual, gradient=other.gradient)
 
 
 @dataclass(eq=False)
@@ -37,11 +34,17 @@ class Program:
     place: ndarray
     left: ndarray
     right: ndarray
+    give: ndarray  # how far a kink moves for each unit of its dual, which rounds it into Huber's
     spread: ndarray  # each column's root mean square
     unit: float  # a typical distance at the null model
 
     def pair(self, point: ndarray, dual: ndarray) -> Pair:
-        return Pair(point, dual, self.distance(point), -(dual @ self.Z))
+        return Pair(point, dual, self.distance(point) - self.give * dual, -(dual @ self.Z))
+
+    def mixed(self, fit: Pair, other: Pair) -> Pair:
+        """A fit with the dual of another."""
+        distance = fit.distance + self.give * (fit.dual - other.dual)
+        return Pair(fit.point, other.dual, distance, other.gradient)
 
     def distance(self, point: ndarray) -> ndarray:
         used = np.flatnonzero(point)
@@ -49,7 +52,8 @@ class Program:
         return (self.Z[:, used] @ point[used] if few else self.Z @ point) - self.place
 
     def losses(self, fit: Pair) -> ndarray:
-        return np.maximum(self.left * fit.distance, self.right * fit.distance)
+        straight = np.maximum(self.left * fit.distance, self.right * fit.distance)
+        return straight + self.give * fit.dual**2 / 2
 
     def gain(self, start: Pair, end: Pair, terms: Terms) -> float:
         """How much lower the objective is at the end, as a share of its size."""
@@ -72,7 +76,7 @@ class Program:
             reach = np.minimum(2 * size / terms.l1[off], pull / (2 * terms.l2[off]))
             gap = min(gap + pull @ np.minimum(reach, extent / spread), objective)
         worst = (pull / spread).max(initial=0) / self.steepest
-        return max((gap - 1e-15 * extent) / size, min(worst, ENOUGH / 10))
+        return max((gap - 3e-15 * extent) / size, min(worst, ENOUGH / 10))
 
     def is_unique(self, fit: Pair, terms: Terms) -> bool:
         """Whether the rows that every optimum holds at their kinks are enough to fix it."""
@@ -114,5 +118,5 @@ class Program:
 
     def _totals(self, fit: Pair, terms: Terms) -> tuple[float, float, float]:
         loss, capped, gap = audit(fit.distance, fit.dual, self.left, self.right, 100 * self.unit)
-        penalty = float(terms.value(fit.point))
-        return loss + penalty, capped + penalty + 1e-7 * self.unit, gap
+        rest = float(terms.value(fit.point)) + (self.give * fit.dual) @ fit.dual / 2
+        return loss + rest, capped + rest + 1e-7 * self.unit, gap

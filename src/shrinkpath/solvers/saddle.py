@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotrs
 
 from ..errors import ConvergenceError
 from ..kernels.barrier import sparse_gram
@@ -22,8 +22,7 @@ class Saddle:
     """Z is a NumPy array or a SciPy sparse one."""
 
     def __init__(self, Z: Any) -> None:
-        rows, columns = Z.shape
-        self.by_rows = columns > 1.3 * rows + 50
+        self.by_rows = Z.shape[1] > 1.3 * Z.shape[0] + 50
         if isinstance(Z, ndarray):
             self.Z, self.flipped = Z, Z.T
         else:
@@ -48,6 +47,36 @@ class Saddle:
 
     def _inverse(self, vector: ndarray) -> ndarray:
         return dpotrs(self.triangle, vector, 1)[0]
+
+
+class PivotedSaddle(Saddle):
+    """Slower, but keeps the firmest rows out of the Gram matrix, which squares their conditioning.
+
+    `reach` is a large move for each coefficient, and `unit` a large distance.
+    """
+
+    def __init__(self, Z: Any, reach: ndarray, unit: float) -> None:
+        super().__init__(Z)
+        self.by_rows, self.reach, self.unit = False, reach, unit
+
+    def factor(self, firmness: ndarray, stiffness: ndarray) -> None:
+        self.firm = np.argsort(-firmness)[: len(stiffness) + 300]
+        self.firmness = firmness.copy()
+        self.firmness[self.firm] = 0
+        gram, rows = np.triu(_gram(self.Z, self.firmness)), self.Z[self.firm]
+        rows = rows if isinstance(rows, ndarray) else rows.toarray()
+        corner = gram + np.triu(gram, 1).T + np.diag(stiffness)
+        matrix = np.block([[corner, rows.T], [rows, np.diag(-1 / firmness[self.firm])]])
+        self.scale = np.append(self.reach, np.ones(len(rows))) / np.sqrt(self.unit)
+        self.pieces = dgetrf(matrix * np.outer(self.scale, self.scale))[:2]
+
+    def solve(self, force: ndarray, excess: ndarray) -> tuple[ndarray, ndarray]:
+        sides = np.append(force - self.flipped @ (self.firmness * excess), -excess[self.firm])
+        both = self.scale * dgetrs(*self.pieces, self.scale * sides)[0]
+        move = both[: len(force)]
+        change = self.firmness * (self.Z @ move + excess)
+        change[self.firm] = both[len(force) :]
+        return move, change
 
 
 def _gram(Z: Any, weights: ndarray) -> ndarray:

@@ -22,11 +22,13 @@ class Sifter:
 
     def __init__(self, program: Program) -> None:
         self.program, self.count = program, len(program.place)
+        self.careful = False
 
     def solve(self, terms: Terms, guess: Pair, close: bool) -> Pair:
         """The minimiser, from a guess that may or may not be `close` to it."""
         columns = (terms.movable & (terms.l1 == 0)) | (guess.point != 0)
         columns |= _pressing(terms, guess, _PRESSING, columns)
+        self.careful = False
         first, count = guess, self.count if close else len(guess.dual)
         near = self._nearest(guess, count)
         while True:
@@ -51,7 +53,9 @@ class Sifter:
         rows, columns = np.flatnonzero(near), np.flatnonzero(chosen & terms.movable)
         held = np.where(terms.movable, 0.0, terms.lower)
         if not len(columns):
-            slopes = np.where(program.distance(held) > 0, program.right, program.left)
+            with np.errstate(over="ignore"):
+                slopes = program.distance(held) / np.maximum(program.give, 1e-300)
+            slopes = np.clip(slopes, program.left, program.right)
             fit = program.pair(held, slopes)
             return fit, not _pressing(terms, fit, 1, chosen).any()
         far = np.where(guess.distance > 0, program.right, program.left) * ~near
@@ -60,7 +64,7 @@ class Sifter:
         if len(rows) == len(near) or blur < 1e-8 * program.unit:
             blur = max(blur, 0.01 * program.unit)
         blur *= 0.25 if close else 2
-        interior = Interior(kinks, guess.point[columns], np.append(guess.dual[rows], own), blur)
+        interior = Interior(kinks, guess.point[columns], np.append(guess.dual[rows], own), blur, self.careful)
 
         def whole(part: ndarray, duals: ndarray) -> Pair:
             point, dual = held.copy(), far.copy()
@@ -82,17 +86,16 @@ class Sifter:
                 rivals = [fit]
                 if tries:  # where a kink is only just reached, settling can spoil the point or dual
                     rough = whole(interior.pinned()[0], interior.dual)
-                    rivals += [fit.with_dual_of(rough), rough]
+                    rivals += [program.mixed(fit, rough), rough]
                 for rival in rivals:
                     if least > EXACT and (error := program.error(rival, terms)) <= least:
                         best, least = rival, error
                 if least <= (ENOUGH if tries > 2 else EXACT):
                     return best, True
-            elif sifted and (count % 15 == 0 or not look < interior.gap < ceiling):
-                fit = whole(interior.point, interior.dual)
-                look, ceiling = 0.0, max(ceiling, 3 * interior.gap)
-            else:
+            elif not sifted or (count % 15 and look < interior.gap < ceiling):
                 continue
+            fit = whole(interior.point, interior.dual)
+            look, ceiling = 0.0, max(ceiling, 3 * interior.gap)
             if self._crossed(fit, near).any() or _pressing(terms, fit, 1, chosen).any():
                 return fit, False
             if tries > 8:
@@ -100,6 +103,9 @@ class Sifter:
             size = program.size(fit, terms)
         if least <= ENOUGH:
             return best, True
+        if not self.careful and len(columns) + min(len(rows), len(columns)) <= 4000:
+            self.careful = True
+            return self._solve_on(terms, guess, near, chosen, close=False)
         raise ConvergenceError(
             "The fit can't be shown to be optimal: some columns are too nearly collinear. "
             "Use larger alphas or an l1_ratio below 1, or drop near-duplicates."
@@ -130,6 +136,7 @@ class Sifter:
             np.concatenate([place, own[0]]),
             np.concatenate([left, own[1]]),
             np.concatenate([right, own[2]]),
+            program.give[rows],
             np.concatenate([right - left, np.full(len(owner), program.steepest / len(far))]),
             l2,
             (far @ program.Z)[columns] if len(rows) < len(far) else zero,
