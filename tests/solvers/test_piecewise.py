@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -194,7 +195,7 @@ def test_a_factor_made_in_panels(monkeypatch):
     assert_allclose(np.tril(factor), linalg.cholesky(root.T @ root + np.eye(30), lower=True))
 
 
-@pytest.mark.parametrize("delta", [1e-6, 1e-2, 1e9])
+@pytest.mark.parametrize("delta", [1e-3, 1e9])
 @pytest.mark.parametrize("seed", range(6))
 def test_huber_paths_converge_at_any_width(seed, delta):
     X, y, options = draw_problem(seed, "huber", *list(SHAPES.values())[seed % 3], seed % 2)
@@ -202,6 +203,19 @@ def test_huber_paths_converge_at_any_width(seed, delta):
     oracle = Oracle(X, y, "huber", delta=delta, **options)
     largest = min(delta, y.std()) * oracle.Z.std(axis=0).max()
     assert max(oracle.violation(fit) for fit in path) < 1e-5 * largest
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tiny_huber_width_gives_absolute_loss(seed):
+    X, y, options = draw_problem(seed, "huber", *list(SHAPES.values())[seed % 3], seed % 2)
+    options["l1_ratio"] = 1.0
+    path = fit_path(X, y, Huber(1e-9), alphas=15, **options)
+    for fit in path[3], path[-1]:  # the losses differ by at most delta / 2
+        oracle, fit = (
+            ProgramOracle(X, y, "absolute", **options),
+            replace(fit, alpha=fit.alpha / 1e-9),
+        )
+        assert oracle.objective(fit) <= oracle.minimum(fit.alpha) * (1 + 1e-8) + 1e-9
 
 
 def test_engel_curve(data_dir):

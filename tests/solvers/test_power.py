@@ -73,7 +73,9 @@ def test_piecewise_linear_losses_close_the_duality_gap(loss, power):
         constraints=optimize.LinearConstraint(np.ones(30), 0, 0),
         options={"ftol": 1e-15, "maxiter": 2000},
     )
-    assert objective(oracle, fit.coef, fit.intercept, alpha, power) == pytest.approx(-dual.fun, 1e-8)
+    assert objective(oracle, fit.coef, fit.intercept, alpha, power) == pytest.approx(
+        -dual.fun, 1e-8
+    )
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "absolute"])

@@ -72,14 +72,14 @@ class SparseColumns:
         return _dots(self.stored, np.zeros(width), self.shift, np.ones(width), vectors)
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        rooted = self._matrix(self.stored.data * np.sqrt(weights)[self.stored.indices])
+        rooted = self.matrix(self.stored.data * np.sqrt(weights)[self.stored.indices])
         cross = np.outer(self.dots(weights[None])[0] + weights.sum() / 2 * self.shift, self.shift)
         return (rooted.T @ rooted).toarray(order="C") - (cross + cross.T)
 
     def array(self) -> ndarray:
-        return self._matrix(self.stored.data).T.toarray(order="C") - self.shift[:, None]
+        return self.matrix(self.stored.data).T.toarray(order="C") - self.shift[:, None]
 
-    def _matrix(self, data: ndarray) -> csc_array:
+    def matrix(self, data: ndarray) -> csc_array:
         _, indices, indptr = self.stored
         arrays = data, indices.view(np.int32), indptr.view(np.intp)
         return csc_array(arrays, shape=(self.n, len(self.shift)))

@@ -61,12 +61,6 @@ class _Search:
                 f"budgets has the value {budget:g}, but the bounds keep the penalty at "
                 f"{self.resting.spent:g} or more. Raise the budget, or widen the bounds."
             )
-        if (
-            budget <= self.resting.spent
-            and self.resting.spent == budget == 0
-            and self.resting.alpha
-        ):
-            return self.resting.fit
         if budget <= self.resting.spent * (1 + 1e-12):
             return self.resting.fit
         under, over = self._bracket(budget)

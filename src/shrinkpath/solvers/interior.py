@@ -33,16 +33,19 @@ class Kinks(NamedTuple):
     reach: ndarray  # a large move, for each coefficient
 
 
-
 class Interior:
     """Starts near a guess, with each kink rounded over a width of about `blur`.
 
     `careful` steps are for nearly collinear columns, and for very small penalties.
     """
 
-    def __init__(self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float, careful: bool) -> None:
+    def __init__(
+        self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float, careful: bool
+    ) -> None:
         self.kinks, self.point = kinks, point
-        self.system = PivotedSaddle(kinks.Z, kinks.reach, kinks.unit) if careful else Saddle(kinks.Z)
+        self.system = (
+            PivotedSaddle(kinks.Z, kinks.reach, kinks.unit) if careful else Saddle(kinks.Z)
+        )
         self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
         t, width = self._distances(point, dual), blur * kinks.share / span
         lesser = width + width**2 / (np.sqrt(t**2 / 4 + width**2) + np.abs(t / 2))
@@ -74,13 +77,19 @@ class Interior:
     def step(self) -> None:
         kinks, parts, room, rows = self.kinks, self.parts, self.room, self.rows
         dual, firmness = self._weigh()
-        excess, force, own = self._distances(self.point, dual), self._downhill(self.point, dual), firmness[rows:]
+        excess, force, own = (
+            self._distances(self.point, dual),
+            self._downhill(self.point, dual),
+            firmness[rows:],
+        )
         damping = self.damping * max(0.01 * self.gap / len(dual), self.least_damping)
         self.system.factor(firmness[:rows], np.maximum(kinks.ridge + self._owned(own), damping))
 
         def direction(aim: ndarray, loss: ndarray, share: float) -> tuple[ndarray, float, float]:
             """A move, and the primal and dual lengths that go a share of the way to the edge."""
-            move, change = self.system.solve(force - self._owned(own * excess[rows:]), excess[:rows])
+            move, change = self.system.solve(
+                force - self._owned(own * excess[rows:]), excess[:rows]
+            )
             change = np.concatenate([change, own * (move[kinks.owner] + excess[rows:])])
             falls = barrier.limits(room, change, aim, loss)
             primal, dual = (share / max(fall, share) for fall in falls)

@@ -68,7 +68,9 @@ class PiecewiseSolver(Solver):
         noise = float(np.sqrt(fit.dual**2 @ (1 / self.design.weights)))
         excess = float(self.program.losses(fit).sum())
         gradient = self.scale * fit.gradient[:-1]
-        return NullModel(self.level + fit.point[-1:], self.scale * excess, self.scale * noise, gradient)
+        return NullModel(
+            self.level + fit.point[-1:], self.scale * excess, self.scale * noise, gradient
+        )
 
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
         """The subgradient that certified the latest fit."""

@@ -22,13 +22,11 @@ class Sifter:
 
     def __init__(self, program: Program) -> None:
         self.program, self.count = program, len(program.place)
-        self.careful = False
 
     def solve(self, terms: Terms, guess: Pair, close: bool) -> Pair:
         """The minimiser, from a guess that may or may not be `close` to it."""
         columns = (terms.movable & (terms.l1 == 0)) | (guess.point != 0)
         columns |= _pressing(terms, guess, _PRESSING, columns)
-        self.careful = False
         first, count = guess, self.count if close else len(guess.dual)
         near = self._nearest(guess, count)
         while True:
@@ -46,7 +44,13 @@ class Sifter:
             guess = fit
 
     def _solve_on(
-        self, terms: Terms, guess: Pair, near: ndarray, chosen: ndarray, close: bool
+        self,
+        terms: Terms,
+        guess: Pair,
+        near: ndarray,
+        chosen: ndarray,
+        close: bool,
+        careful: bool = False,
     ) -> tuple[Pair, bool]:
         """The optimum and True, or else a fit that shows the working sets to be too small."""
         program = self.program
@@ -64,7 +68,9 @@ class Sifter:
         if len(rows) == len(near) or blur < 1e-8 * program.unit:
             blur = max(blur, 0.01 * program.unit)
         blur *= 0.25 if close else 2
-        interior = Interior(kinks, guess.point[columns], np.append(guess.dual[rows], own), blur, self.careful)
+        interior = Interior(
+            kinks, guess.point[columns], np.append(guess.dual[rows], own), blur, careful
+        )
 
         def whole(part: ndarray, duals: ndarray) -> Pair:
             point, dual = held.copy(), far.copy()
@@ -103,9 +109,8 @@ class Sifter:
             size = program.size(fit, terms)
         if least <= ENOUGH:
             return best, True
-        if not self.careful and len(columns) + min(len(rows), len(columns)) <= 4000:
-            self.careful = True
-            return self._solve_on(terms, guess, near, chosen, close=False)
+        if not careful and len(columns) + min(len(rows), len(columns)) <= 4000:
+            return self._solve_on(terms, guess, near, chosen, close=False, careful=True)
         raise ConvergenceError(
             "The fit can't be shown to be optimal: some columns are too nearly collinear. "
             "Use larger alphas or an l1_ratio below 1, or drop near-duplicates."
