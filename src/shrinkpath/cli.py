@@ -57,7 +57,13 @@ def shrinkpath(
 
 @app.command()
 def fit(
-    table: TableFile,
+    table: Annotated[
+        str,
+        typer.Argument(
+            metavar="TABLE",
+            help="A CSV, TSV, Excel or Parquet file; or, to stream many, a pattern in quotes.",
+        ),
+    ],
     target: Annotated[str, _option("NAME", "The column to predict.")],
     model: Annotated[Path | None, _option("FILE", "Save the model, as JSON.", _OUTPUT)] = None,
     report: Annotated[Path | None, _option("FILE", "Write a report, as HTML.", _OUTPUT)] = None,
@@ -96,14 +102,18 @@ def fit(
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    scheduler: Annotated[
+        str | None, _option("ADDRESS", "Stream the files on this Dask cluster.", _READING)
+    ] = None,
 ) -> None:
     """Fit a model, and say how well it predicts and which columns matter."""
     from .report.terminal import screen
+    from .tables.parts import find_files
     from .tables.plan import Options
     from .tables.training import fit_source
 
     with _plain_errors():
-        _check_outputs([model, report], [table])
+        _check_outputs([model, report], find_files(table) or [table])
         options = Options(
             target,
             loss=loss,
@@ -121,7 +131,7 @@ def fit(
             dates=dates,
             seed=seed,
         )
-        fitted = fit_source(table, options)
+        fitted = fit_source(table, options, scheduler)
         if model:
             fitted.save(model)
         if report:

@@ -156,7 +156,9 @@ def test_a_column_far_from_zero(data):
 def test_constant_columns_ignored_rows_and_other_types(data):
     X, y = np.c_[data[0], np.full(600, 0.1)], data[1]["squared"]
     wild = np.where(WEIGHTS[:, None] > 0, X, 1e200)
-    assert_same_path(fit_path(cut(wild), y, weights=WEIGHTS), fit_path(X, y, weights=WEIGHTS), 1e-11)
+    assert_same_path(
+        fit_path(cut(wild), y, weights=WEIGHTS), fit_path(X, y, weights=WEIGHTS), 1e-11
+    )
     for values in ((X + 1e4).astype("f4"), (X * 20).astype("i2"), np.asfortranarray(X)):
         assert_same_path(fit_path(cut(values), y), fit_path(values, y), 1e-9)
 
@@ -216,7 +218,7 @@ def test_a_nan_is_named(data, loss, weights):
         ({"y": cut(np.where(np.arange(600) == 9, np.inf, 1))}, r"chunk 2.* y\[2\] is inf"),
         ({"y": np.ones(599)}, "600 in all"),
         ({"y": cut(np.ones((600, 2)))}, "y has the shape"),
-        ({"weights": cut(WEIGHTS - 1)}, r"weights\[0\] is negative"),
+        ({"weights": cut(WEIGHTS - 1)}, r"weights\[\d\] is negative"),
         ({"weights": cut(0 * WEIGHTS)}, "no rows of positive weight"),
         ({"offset": cut(np.ones((600, 3)))}, "offset has the shape"),
         ({"y": cut(np.ones(600)), "loss": "logistic"}, "only one class"),
@@ -243,3 +245,48 @@ def test_nothing_gathers_a_dask_array(data):
             call(X)
     assert not reads
     assert_allclose(X.map_blocks(fit.predict, drop_axis=1, dtype=float), fit.predict(data[0]))
+
+
+@pytest.mark.parametrize("prior", ["normal", "laplace", "flat"])
+def test_squared_loss_has_its_exact_posterior_from_one_pass(data, prior):
+    X, y, reads = counted(data, "squared")
+    ours = shrinkpath.posterior(X, y, prior=prior, draws=200)
+    theirs = shrinkpath.posterior(data[0], data[1]["squared"], prior=prior, draws=200)
+    assert len(reads) == 1
+    assert_allclose(ours.coef.mean((0, 1)), theirs.coef.mean((0, 1)), atol=0.1)
+    assert_allclose(ours.coef.std((0, 1)), theirs.coef.std((0, 1)), rtol=0.12)
+
+
+@pytest.mark.parametrize(
+    ("loss", "options"),
+    [
+        ("logistic", {}),
+        ("poisson", {"alpha": 0.02, "offset": np.ones(600)}),
+        ("softmax", {"prior": "normal", "alpha": 0.01, "penalty_factor": [0, 1, 1, 1, 1, 1]}),
+    ],
+)
+def test_the_normal_approximation_is_near_the_sampled_posterior(data, loss, options):
+    X, y = data[0], data[1][loss]
+    ours, theirs = (shrinkpath.posterior(X, y, loss, **options) for X in (cut(X), X))
+    for name in ("coef", "intercept"):
+        draws, exact = getattr(ours, name), getattr(theirs, name)
+        assert (np.abs(draws.mean((0, 1)) - exact.mean((0, 1))) < 0.3 * exact.std((0, 1))).all()
+        assert_allclose(draws.std((0, 1)), exact.std((0, 1)), rtol=0.12)
+
+
+def test_hubers_approximation_has_the_variance_of_its_estimate(data):
+    X, y = data[0], data[1]["huber"]
+    post = shrinkpath.posterior(cut(X), y, shrinkpath.Huber(1.5), prior="flat")
+    fit = fit_path(X, y, shrinkpath.Huber(1.5), alphas=[0])[0]
+    slope, Z = np.clip(y - fit.predict(X), -1.5, 1.5), X - X.mean(axis=0)
+    variance = np.mean(slope**2) / np.mean(np.abs(slope) < 1.5) ** 2 * np.linalg.inv(Z.T @ Z)
+    assert_allclose(post.coef.std((0, 1)), np.sqrt(variance.diagonal()), rtol=0.12)
+    assert (np.abs(post.coef.mean((0, 1)) - fit.coef) < 0.1 * post.coef.std((0, 1))).all()
+
+
+def test_improper_posteriors_and_the_bootstrap_are_refused(data):
+    X = data[0]
+    with pytest.raises(shrinkpath.NoOptimumError):
+        shrinkpath.posterior(cut(X), X[:, 0] > 3, "logistic", prior="flat")
+    with pytest.raises(ValueError, match="bootstrap needs all rows in memory"):
+        shrinkpath.bayesian_bootstrap(cut(X), data[1]["squared"])

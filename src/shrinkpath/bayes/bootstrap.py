@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from ..design.sharded import refuse
+from ..design.shards import is_sharded
 from ..path import as_path, solve_path
 from ..problem import pose
 from ..results import Path
@@ -105,6 +107,8 @@ def bayesian_bootstrap(
     array([[1., 0.]])
     """
     count, rng = as_count(draws, "draws"), as_generator(seed)
+    if is_sharded(X):
+        refuse("The Bayesian bootstrap", "Use posterior")
     problem = pose(X, y, **path_options)
     require_counts(problem.design)
     problem, whole = solve_path(problem, alphas, budgets)

@@ -46,7 +46,8 @@ class Model:
         self.dispersion = dispersion
         side = min(self.design.n, np.isfinite(problem.penalty.factor).sum()) * problem.loss.outputs
         require_factorable(side)
-        self.from_moments = self.gaussian and self.design.p <= min(self.design.n, MOST_FACTORED)
+        narrow = self.design.p <= min(self.design.n, MOST_FACTORED)
+        self.from_moments = self.gaussian and (narrow or not self.design.in_memory)
         if self.from_moments:
             self.design.moments  # noqa: B018 - asked first, it is the only pass over the rows
         self.layout = Layout(problem, prior.shrinks)

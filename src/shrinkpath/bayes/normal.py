@@ -121,7 +121,7 @@ def normal_approximation(
     coef = np.atleast_2d(fit.coef)
     if outputs > 1:
         coef = coef - coef.mean(axis=0)
-    mean_loss, hessian = _expand(problem, layout, coef, np.atleast_1d(fit.intercept))
+    mean_loss, _, hessian = expand(problem, layout, coef, np.atleast_1d(fit.intercept))
     per_loss = 2 if isinstance(problem.loss, Squared) else 1
     dispersion = dispersion or per_loss * mean_loss * design.total_weight / freedom
     variance = dispersion
@@ -147,10 +147,10 @@ def normal_approximation(
     )
 
 
-def _expand(
+def expand(
     problem: Problem, layout: Layout, coef: ndarray, intercept: ndarray
-) -> tuple[float, ndarray]:
-    """The mean loss at an estimate and its Hessian in the layout's table, as sums over rows."""
+) -> tuple[float, ndarray, ndarray]:
+    """The mean loss at an estimate, with its downhill gradient and Hessian in the layout's table."""
     design, loss, outputs, columns = problem.design, problem.loss, layout.outputs, layout.columns
     center, scale, _, spread = design.scaling.take(columns)
     point = np.append(coef[:, columns] * scale, intercept + coef[:, columns] @ center)
@@ -164,4 +164,4 @@ def _expand(
     order = order[:, : layout.width].ravel()
     size = np.tile(np.append(spread, 1.0)[: layout.width], outputs)
     hessian = objective.hessian(point, 0.0, False)[0][np.ix_(order, order)]
-    return mean_loss, hessian / np.outer(size, size)
+    return mean_loss, objective.gradient(point[None])[0][0, order] / size, hessian / np.outer(size, size)

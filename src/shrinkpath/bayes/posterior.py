@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..kernels.mixtures import DISPERSION, SCALE
-from ..losses import Loss
+from ..losses import Huber, Loss, Squared
 from ..problem import Problem, pose
 from ..threads import serial_blas
 from ..validation.splits import as_generator
 from .checks import as_count, as_dispersion, require_counts, require_room
+from .expansion import ExpandedModel
 from .model import Model, Run
 from .priors import Flat, Horseshoe, Laplace, Prior, as_prior
 from .result import Posterior
@@ -42,6 +43,8 @@ def posterior(
     ----------
     X, y, offset, penalty_factor, standardize, intercept
         As for `fit_path`. A column whose factor is 0 has a flat prior, as the intercept does.
+        For a Dask or device array, a loss other than squared gets the normal approximation to its
+        likelihood.
     loss : str or Loss
         "squared", "absolute", `Quantile(q)`, "logistic", "softmax", "poisson", or your own `Loss`
         if it is a negative log-likelihood.
@@ -97,7 +100,9 @@ def posterior(
         standardize=standardize,
         intercept=intercept,
     )
-    dispersion = as_dispersion(problem.loss, dispersion)
+    expanded = not (problem.design.in_memory or isinstance(problem.loss, Squared))
+    scaled = expanded and isinstance(problem.loss, Huber)  # its fit's variance gives it a φ
+    dispersion = as_dispersion(Squared() if scaled else problem.loss, dispersion)
     require_counts(problem.design)
     chosen = _choose_prior(problem, prior, alpha)
     run = Run(
@@ -111,7 +116,9 @@ def posterior(
     )
     rng, n = as_generator(seed), problem.design.total_weight
     with serial_blas():
-        model = Model(problem, Flat() if alpha == 0 else chosen, dispersion)
+        given = problem, Flat() if alpha == 0 else chosen, dispersion
+        level = None if isinstance(alpha, str) else alpha
+        model = ExpandedModel(*given, level) if expanded else Model(*given)
         if isinstance(alpha, str):
             alpha = model.best_strength(run, rng) / n
         values = model.draw(n * (alpha or 0.0), run, rng)

@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 
 class Passes:
-    """Makes passes over `parts`, which are keys of a Dask graph, or without one the data itself.
+    """Makes passes over `parts`, which may refer to a Dask graph. With none, one part is all.
 
     `read` turns a part into its pieces, each small enough to work on.
     """
@@ -122,28 +122,29 @@ class Passes:
     def _sweep(self, requests: list[Request]) -> list[Any]:
         self.count += 1
         if self.graph is None:
-            totals = (_visit((self.read, requests), *part) for part in enumerate(self.parts))
-            return reduce(partial(_combine, [r.combine for r in requests]), totals)
+            return _visit((self.read, requests), 0, self.parts[0])
 
         import cloudpickle
         import dask.threaded
+        from dask.task_spec import Task, TaskRef
 
         # Pickled here once, the requests are mere bytes to the scheduler.
         work = cloudpickle.dumps((self.read, requests))
         combine = partial(_combine, cloudpickle.dumps([r.combine for r in requests]))
         name = uuid.uuid4().hex
-        level: dict[Any, Any] = {
-            (f"row-sums-{name}", k): (partial(_visit, work, k), part)
+        level = [
+            Task((f"row-sums-{name}", k), partial(_visit, work, k), part)
             for k, part in enumerate(self.parts)
-        }
-        graph = self.graph | level
-        while len(keys := list(level)) > 1:  # a fixed tree, so rounding ignores who ends first
-            level = {
-                (f"combine-{name}", len(keys), k): (combine, *keys[k : k + _FAN_IN])
-                for k in range(0, len(keys), _FAN_IN)
-            }
-            graph |= level
-        return (dask.base.get_scheduler() or dask.threaded.get)(graph, keys)[0]
+        ]
+        graph = self.graph | {task.key: task for task in level}
+        while len(level) > 1:  # a fixed tree, so that rounding ignores who ends first
+            totals = [TaskRef(task.key) for task in level]
+            level = [
+                Task((f"combine-{name}", len(totals), k), combine, *totals[k : k + _FAN_IN])
+                for k in range(0, len(totals), _FAN_IN)
+            ]
+            graph |= {task.key: task for task in level}
+        return (dask.base.get_scheduler() or dask.threaded.get)(graph, [level[0].key])[0]
 
 
 def _visit(work: Any, number: int, part: Any) -> list[Any]:
@@ -167,7 +168,9 @@ def _answers(requests: list[Request], piece: Any, place: Place) -> Iterator[tupl
 
 
 def _combine(combines: Any, *totals: list[Any]) -> list[Any]:
-    found = ([total for total in column if total is not None] for column in zip(*totals, strict=True))
+    found = (
+        [total for total in column if total is not None] for column in zip(*totals, strict=True)
+    )
     return [
         reduce(combine, column) if column else None
         for combine, column in zip(_opened(combines), found, strict=True)

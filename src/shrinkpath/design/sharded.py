@@ -57,7 +57,9 @@ class ShardedDesign(Design):
             nearest = "logistic" if isinstance(loss, Classifier) else "huber"
             refuse(f"{loss.name.capitalize()} loss", f"Use loss={nearest!r}")
         found = survey(shards, isinstance(loss, Classifier))
-        examples = np.array(list(found.outcomes) if isinstance(loss, Classifier) else found.extremes)
+        examples = np.array(
+            list(found.outcomes) if isinstance(loss, Classifier) else found.extremes
+        )
         loss = loss.encode(examples, len(examples), np.arange(len(examples)))[0]
         require_narrow(shards.columns * loss.outputs)
         wanted = () if loss.outputs == 1 else (loss.outputs,)
@@ -119,7 +121,9 @@ class ShardedDesign(Design):
     def softened(self, soften: Callable[[ndarray], ndarray]) -> Self:
         # One example of each outcome in these cells shows each shard what the whole lacks.
         outcomes = self.survey.outcomes
-        examples = _encoded(self.loss, np.array([y for y in outcomes if outcomes[y][self.rows].any()]))
+        examples = _encoded(
+            self.loss, np.array([y for y in outcomes if outcomes[y][self.rows].any()])
+        )
         if soften(examples) is examples:
             return self
         return replace(self, soften=lambda y: soften(np.concatenate([y, examples]))[: len(y)])
@@ -149,7 +153,9 @@ class ShardedDesign(Design):
     def _moments(self) -> Moments:
         if known := self.survey.moments:
             times = self.multipliers
-            return merged(*(replace(known[c], weight=known[c].weight * times[c]) for c in self.rows))
+            return merged(
+                *(replace(known[c], weight=known[c].weight * times[c]) for c in self.rows)
+            )
         function = partial(_moments, self.multipliers, isinstance(self.loss, Classifier))
         return self.X.passes.total(self.X.load, function, merged)
 
@@ -179,11 +185,17 @@ class _Cutter:
 
         def block(run: slice) -> Block:
             values = device.centred(shard.X, rows[run], self.columns, self.center)
-            offset, units = (None if v is None else v[rows[run]] for v in (shard.offset, shard.units))
-            return Block(ArrayColumns(device, values, self.scale), y[run], weights[run], offset, units)
+            offset, units = (
+                None if v is None else v[rows[run]] for v in (shard.offset, shard.units)
+            )
+            return Block(
+                ArrayColumns(device, values, self.scale), y[run], weights[run], offset, units
+            )
 
         with np.errstate(all="ignore"):  # a worker's thread doesn't inherit the caller's setting
-            return reduce(combine, map(function, map(block, device.runs(len(rows), len(self.scale)))))
+            return reduce(
+                combine, map(function, map(block, device.runs(len(rows), len(self.scale))))
+            )
 
 
 class _ShardBlocks(Blocks):

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ class Shards:
     columns: int
     cells: int = 1
     names: Names = None
+    surveys: dict[bool, Any] = field(default_factory=dict)  # so that a second fit needs no pass
 
 
 def is_sharded(X: Any) -> bool:
@@ -187,6 +188,7 @@ def _sizes(array: Any) -> tuple[int, ...]:
 
 def _dask_passes(X: Any, sides: list[Any], sizes: tuple[int, ...] | None) -> Passes:
     import dask.array
+    from dask.task_spec import List, TaskRef
 
     def aligned(side: Any) -> Any:
         if not is_dask(side):
@@ -203,7 +205,8 @@ def _dask_passes(X: Any, sides: list[Any], sizes: tuple[int, ...] | None) -> Pas
     graph = dask.highlevelgraph.HighLevelGraph.merge(*(array.dask for array in arrays))
     keys = [list(dask.core.flatten(array.__dask_keys__())) for array in arrays]
     tasks = dict(dask.array.optimize(graph, keys))
-    return Passes([list(part) for part in zip(*keys, strict=True)], _sent_once(tasks))
+    parts = [List(*map(TaskRef, part)) for part in zip(*keys, strict=True)]
+    return Passes(parts, _sent_once(tasks))
 
 
 def _sent_once(tasks: dict[Any, Any]) -> dict[Any, Any]:

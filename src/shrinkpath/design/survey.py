@@ -42,12 +42,15 @@ class Survey:
 
 def survey(shards: Shards, labelled: bool) -> Survey:
     """Read all shards once. If `labelled`, y holds classes, and the moments leave it out."""
+    if labelled in shards.surveys:
+        return shards.surveys[labelled]
     require_narrow(shards.columns)
     cells = shards.cells
     few = cells == 1 or (cells <= _MOST_CELLS and cells * shards.columns**2 <= _MOST_MOMENTS)
     found = shards.passes.total(shards.load, partial(_survey, cells, labelled, few), add)
     if found is None:
         raise ValueError("X has no rows of positive weight. Give at least one.")
+    shards.surveys[labelled] = found
     return found
 
 

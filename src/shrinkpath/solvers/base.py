@@ -8,8 +8,8 @@ from numpy import ndarray
 
 from ..design import Block
 from ..penalty import Terms
-from ..threads import cached_property
 from ..problem import Problem
+from ..threads import cached_property
 from .solution import Solution, block_scores
 
 

@@ -3,6 +3,8 @@
 A point holds the working coefficients, then the K intercepts.
 """
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from numpy import ndarray
 
@@ -18,6 +20,7 @@ class Objective:
     def __init__(self, design: Design, loss: Loss, working: WorkingSet, in_one_block: bool) -> None:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block)
+        self.in_memory = design.in_memory
 
     def value(self, points: ndarray) -> ndarray:
         """The mean loss at each point."""
@@ -55,8 +58,10 @@ class Objective:
         working, width, outputs = self.working, self.width, self.working.outputs
 
         def single(block: Block) -> ndarray:
-            weights = block.weights * self.curvature(block, point, floor)[0]
-            hessian = np.empty((width + 1, width + 1))
+            return bordered(block, block.weights * self.curvature(block, point, floor)[0])
+
+        def bordered(block: Block, weights: ndarray) -> ndarray:
+            hessian = np.empty((len(working.columns) + 1,) * 2)
             hessian[:-1, :-1] = block.Z.gram(weights, rough)
             hessian[-1, :-1] = hessian[:-1, -1] = block.Z.dots(weights[None])[0]
             hessian[-1, -1] = weights.sum()
@@ -80,10 +85,22 @@ class Objective:
                 hessian[part, width + k] = hessian[width + k, part] = own @ level
             return hessian
 
+        def by_pairs(block: Block) -> ndarray:
+            # The same from Z's own products, for a Z that must stay on its device.
+            probability, count = self.curvature(block, point, floor), len(working.columns)
+            table = np.empty((outputs, count + 1, outputs, count + 1))
+            for k, other in combinations_with_replacement(range(outputs), 2):
+                second = np.maximum(1 - probability[k], floor) if k == other else probability[other]
+                part = bordered(block, block.weights * probability[k] * second)
+                table[k, :, other] = table[other, :, k] = part if k == other else -part
+            cells = [k * (count + 1) + working.places[part] for k, part in enumerate(working.parts)]
+            order = np.concatenate([*cells, np.arange(outputs) * (count + 1) + count])
+            return table.reshape(outputs * (count + 1), -1)[np.ix_(order, order)]
+
+        several = coupled if self.in_memory else by_pairs
         with np.errstate(all="ignore"):
-            hessian = self.blocks.reduce(single if outputs == 1 else coupled).astype(
-                float, copy=False
-            )
+            hessian = self.blocks.reduce(single if outputs == 1 else several)
+        hessian = hessian.astype(float, copy=False)
         return hessian, hessian.diagonal()[width:].sum()
 
     def curvature(self, block: Block, point: ndarray, floor: float) -> ndarray:

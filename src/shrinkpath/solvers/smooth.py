@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 
-from ..design import Block, DenseDesign
+from ..design import DenseDesign
 from ..penalty import Penalty, Terms
-from ..threads import cached_property
 from ..problem import Problem
+from ..threads import cached_property
 from .base import NullModel
 from .descent import Stopping
 from .newton import Accuracy, Newton
@@ -31,7 +31,7 @@ class SmoothSolver(ScreenedSolver):
             self.whole, self.most_screened = False, 0.4 * design.p * outputs
         self.polish = count <= 10 and count * design.entries <= 1e6
         if not design.in_memory:  # passes are dear, and each reads all columns anyway
-            self.whole, self.polish = True, False
+            self.whole, self.polish = True, self.polish and count == 1
         self._objective: Objective
 
     @cached_property

@@ -9,8 +9,8 @@ from ..design import Block, DenseDesign
 from ..design.dense import DenseColumns, product
 from ..kernels.dense import patch_gram
 from ..penalty import Terms
-from ..threads import cached_property
 from ..problem import Problem
+from ..threads import cached_property
 from . import krylov, spectral
 from .base import NullModel
 from .descent import ColumnQuadratic, Stopping

@@ -95,3 +95,13 @@ def leak_warnings(
             f"{subject.format(quoted(names, 6))} the target, alone explaining "
             f"{'' if len(names) == 1 else 'up to '}{copies[names[0]]:.0%} of it. {advice}"
         )
+
+
+def require_predictors(plan: Plan, encoding: Encoding) -> None:
+    if not encoding.width:
+        unused = [name for name in plan.names if name not in plan.roles]
+        found = f"{quoted(unused, 6)} are ignored, constant or IDs" if unused else "it has no other"
+        raise ValueError(
+            f"The table has no column to predict {quoted([plan.target.name])} from: {found}. "
+            "Add some, or name an ID in --keep."
+        )

@@ -138,6 +138,12 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             product += effects[places]
         return product
 
+    def average_new_levels(self, variables: Variables, design: np.ndarray) -> None:
+        """Give each new level in a dense design the mean effect, as `times` does."""
+        every = zip(self.categories, self._starts, self._places(variables), strict=False)
+        for feature, start, places in every:
+            design[places == NEW, start : start + len(feature.groups) - 1] = feature.shares[1:]
+
     def new_levels(self, variables: Variables) -> list[tuple[LevelFeature, list[str], int]]:
         """Return each category that has levels not seen in training, those, and their rows."""
         found = []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,8 +18,8 @@ from ..validation.tuning import Tuning, pose_search, tune
 from .cells import counted
 from .encoding import Encoding
 from .findings import ErrorEstimate
-from .plan import Options, Rows
-from .summaries import NumberSummary, summarise
+from .plan import Options, Plan, Rows
+from .summaries import NumberSummary, Summaries, summarise
 from .target import Target
 
 FOLDS = 5  # both outer and inner
@@ -27,7 +27,7 @@ ALPHAS = 41  # ten for each factor of ten; a finer grid tunes no better
 L1_RATIOS = (1.0, 0.5, 0.1)
 
 # Tuning uses the loss's own metric. These have none in the target's units, so report another.
-_REPORTED = {"poisson": "mse", "huber": "mae"}
+REPORTED = {"poisson": "mse", "huber": "mae"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,24 @@ class Trained:
     def tuned_error(self) -> float:
         """The least error that tuning saw, where that is in the reported metric."""
         least = self.tuning.curve.mean[self.tuning.best] * self.units
-        return np.nan if self.target.loss in _REPORTED else least
+        return np.nan if self.target.loss in REPORTED else least
+
+
+class Study(NamedTuple):
+    """All that the procedure found in a table, from which its `Model` is written."""
+
+    plan: Plan
+    summaries: Summaries
+    trained: Trained
+    count: int  # of the rows used
+    rows: Rows  # those, or a random sample of them
+    held_out: np.ndarray  # for each of `rows`
+    error: ErrorEstimate
+    splits: str
+    bounds: np.ndarray  # of the coefficients
+    method: str
+    notes: list[str]
+    warnings: list[str]
 
 
 class Procedure:
@@ -147,7 +164,7 @@ class Procedure:
                 target, parameter=settled.loss.delta * final.target.scale
             )
         problem = self._blank(target, settled.design.X)
-        metric = _REPORTED.get(target.loss)
+        metric = REPORTED.get(target.loss)
         found = assess_procedure(fold, problem, self.outer, metric, final.tuned_error)
         return in_own_units(found), found.out_of_fold
 

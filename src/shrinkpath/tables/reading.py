@@ -24,7 +24,7 @@ from .layout import HEAD_ROWS, find_header, name_columns, trim
 from .table import Table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq", ".parq")
+PARQUET = (".parquet", ".pq", ".parq")
 # What Excel writes in Western and Chinese locales.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
 
@@ -47,7 +47,7 @@ def read_table(
         table = Table(_from_frame(source))
     elif (path := Path(source).expanduser()).suffix.lower() in _WORKBOOKS:
         table = _read_workbook(path, wanted, sheet)
-    elif path.suffix.lower() in _PARQUET:
+    elif path.suffix.lower() in PARQUET:
         table = Table(_from_frame(_read_parquet(path)))
     else:
         table = _read_text(path, wanted, encoding)

@@ -13,15 +13,16 @@ from ..losses import Loss
 from ..results import Path
 from . import accounts
 from .calibration import Odds, Spread
-from .cells import quoted
 from .encoding import Encoding
 from .findings import Coefficient, Confusion, Curves, Scatter, floats
 from .leaks import near_copies
 from .memory import require_room
 from .model import Model, class_chances
-from .plan import Options, Plan, Rows, make_plan
-from .procedure import Procedure, Trained
+from .parts import find_files
+from .plan import Options, Rows, make_plan
+from .procedure import Procedure, Study, Trained
 from .reading import read_table
+from .streaming import study_files
 from .summaries import summarise
 from .target import parse_loss
 from .uncertainty import coefficient_intervals
@@ -53,7 +54,8 @@ def fit(
     Parameters
     ----------
     table : path, or pandas, Polars or Arrow table
-        A file may be CSV or TSV (also gzipped), Excel or Parquet.
+        A file may be CSV or TSV (also gzipped), Excel or Parquet. A pattern such as
+        "parts/*.parquet", or a folder of Parquet files, is streamed through Dask.
     target : str
         The column to predict. Names are matched whatever their case and spacing.
     loss : str or Loss, optional
@@ -120,8 +122,14 @@ def _names(names: Any, argument: str) -> tuple[str, ...]:
     return tuple(_name(name, argument) for name in names)
 
 
-def fit_source(source: Any, options: Options) -> Model:
-    """Read a file or a frame, and fit it."""
+def fit_source(source: Any, options: Options, scheduler: str | None = None) -> Model:
+    """Fit a file or a frame, or stream files, perhaps on the Dask cluster at an address."""
+    if files := find_files(source, always=scheduler is not None):
+        return _as_model(source, options, study_files(files, options, scheduler))
+    return _as_model(source, options, _study_table(source, options))
+
+
+def _study_table(source: Any, options: Options) -> Study:
     told: list[str] = []
     with Progress("Fitting", 10) as progress:
         table = read_table(
@@ -143,29 +151,36 @@ def fit_source(source: Any, options: Options) -> Model:
         procedure = Procedure(rows, plan.target, options)
         summaries = summarise(rows.variables, rows.weights)
         encoding = Encoding.learn(summaries, options.degree)
-        require_predictors(plan, encoding)
+        accounts.require_predictors(plan, encoding)
         require_room(encoding, len(rows), plan.target)
         notes += [accounts.POLYNOMIAL] * (options.degree > 1)
         trained = procedure.train(encoding)
         progress.advance(2)
         progress.extend(len(procedure.outer) - 5)
         error, held_out = procedure.assess(trained, lambda: progress.advance(1))
-        calibration, checks = calibrate(trained, rows, held_out, options.seed)
     bounds, method = coefficient_intervals(trained, rows, options.seed)
+    found = error, procedure.describe_splits(), bounds, method, notes, told
+    return Study(plan, summaries, trained, len(rows), rows, held_out, *found)
 
-    path = trained.path()
+
+def _as_model(source: Any, options: Options, study: Study) -> Model:
+    plan, summaries, trained, count, rows, held_out, error, splits, bounds, method, notes, told = (
+        study
+    )
+    calibration, checks = calibrate(trained, rows, held_out, options.seed)
+    path, encoding = trained.path(), trained.encoding
     coefficients = list_coefficients(trained, bounds, path.deviation, plan.names)
     copies = near_copies(rows, bool(plan.target.classes))
     intercept, coef = trained.line
     return Model(
         source=os.fspath(source) if isinstance(source, str | os.PathLike) else None,
         options=options,
-        rows=len(rows),
+        rows=count,
         target=trained.target,
         alpha=trained.alpha,
         l1_ratio=trained.l1_ratio,
         error=error,
-        splits=procedure.describe_splits(),
+        splits=splits,
         intervals=method,
         intercept=floats(intercept),
         coefficients=coefficients,
@@ -179,16 +194,6 @@ def fit_source(source: Any, options: Options) -> Model:
         curves=trace_curves(trained, path),
         held_out=checks,
     )
-
-
-def require_predictors(plan: Plan, encoding: Encoding) -> None:
-    if not encoding.width:
-        unused = [name for name in plan.names if name not in plan.roles]
-        found = f"{quoted(unused, 6)} are ignored, constant or IDs" if unused else "it has no other"
-        raise ValueError(
-            f"The table has no column to predict {quoted([plan.target.name])} from: {found}. "
-            "Add some, or name an ID in --keep."
-        )
 
 
 def calibrate(

@@ -156,9 +156,16 @@ def _judge(
     problem: Problem, folds: Folds, metric: Metric, outcomes: list[Outcome], tuned_error: float
 ) -> Assessment:
     design = problem.design
+    gain = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
     if not design.in_memory:
-        tuned = [(problem, outcome) for outcome in outcomes]
-        return judge_shards(tuned, folds, metric, tuned_error)
+        settled = replace(problem, loss=metric.loss)
+        tallies = run_tasks(
+            lambda k: shard_tally(settled, outcomes[k].prediction, folds, k, metric),
+            range(len(folds)),
+            design,
+        )
+        figures = summarise_tallies(tallies, folds.repeats, gain, metric)
+        return Assessment(metric.name, *figures, np.empty(0), design.passes)
 
     def test(k: int) -> tuple[Design, ndarray]:
         """The test rows, and their scores from the procedure and from the intercept alone."""
@@ -184,39 +191,24 @@ def _judge(
         tallies = [tally(tests)]
     with np.errstate(over="ignore"):
         predictions = folds.spread(metric.loss.inverse_link(scores[0]) for _, scores in tests)
-    return Assessment(
-        metric.name, *_figures(tallies, folds, metric, outcomes, tuned_error), predictions
-    )
+    figures = summarise_tallies(tallies, folds.repeats, gain, metric)
+    return Assessment(metric.name, *figures, predictions)
 
 
-def judge_shards(
-    tuned: list[tuple[Problem, Outcome]], folds: Folds, metric: Metric, tuned_error: float
-) -> Assessment:
-    """Judge each fold's outcome, which is a fit to its problem's design, from sums over rows."""
-
-    def tally(k: int) -> Tally:
-        problem, (fit, _) = tuned[k]
-        assert isinstance(fit, Solution)
-        rows, train = problem.design.reweighted(folds.test(k)), problem.reweighted(folds.train(k))
-        train = replace(train, design=replace(train.design, intercept=True), loss=metric.loss)
-        both = replace(
-            fit,
-            coef=np.concatenate([fit.coef, 0 * fit.coef]),
-            intercept=np.vstack([fit.intercept, make_solver(train, 1).null.intercept]),
-        )
-        share = rows.total_weight / problem.design.total_weight
-        return metric.measure(rows, both, folds.groups).scaled(share)
-
-    design = tuned[0][0].design
-    tallies = run_tasks(tally, range(len(folds)), design)
-    figures = _figures(tallies, folds, metric, [outcome for _, outcome in tuned], tuned_error)
-    return Assessment(metric.name, *figures, np.empty(0), design.passes)
+def shard_tally(problem: Problem, fit: Any, folds: Folds, k: int, metric: Metric) -> Tally:
+    """The tally of one fit and of the intercept alone on fold k's test rows, from sums."""
+    rows, train = problem.design.reweighted(folds.test(k)), problem.reweighted(folds.train(k))
+    null = make_solver(replace(train, design=replace(train.design, intercept=True)), 1).null
+    coef, intercept = np.concatenate([fit.coef, 0 * fit.coef]), [*fit.intercept, null.intercept]
+    both = replace(fit, coef=coef, intercept=np.array(intercept))
+    share = rows.total_weight / problem.design.total_weight
+    return metric.measure(rows, both, folds.groups).scaled(share)
 
 
-def _figures(
-    tallies: list[Tally], folds: Folds, metric: Metric, outcomes: list[Outcome], tuned_error: float
+def summarise_tallies(
+    tallies: list[Tally], repeats: float, gain: float, metric: Metric
 ) -> tuple[float, float, float, float]:
-    """The metric, its interval, and the baseline's."""
+    """The metric, its interval, and the baseline's. `gain` is what the test rows add to tuning."""
     total = reduce(add, tallies)
     value, baseline = total.mean.tolist()
     if np.isnan(value):
@@ -226,9 +218,8 @@ def _figures(
         )
     means = np.array([part.mean[:1] for part in tallies])
     between = across_folds(means, np.array([part.sums[0, 0] for part in tallies]))[1][0]
-    se = max(total.se[0] * np.sqrt(folds.repeats), between)
-    gain = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
-    lower, upper = _interval(value, se, total.count / folds.repeats, np.nan_to_num(gain), metric)
+    se = max(total.se[0] * np.sqrt(repeats), between)
+    lower, upper = _interval(value, se, total.count / repeats, np.nan_to_num(gain), metric)
     return value, lower, upper, baseline
 
 

@@ -42,6 +42,10 @@ class Tally:
         """The tally with every weight multiplied."""
         return Tally(self.sums * share ** np.array([1, 1, 2, 2, 2])[:, None])
 
+    def in_units(self, size: float) -> "Tally":
+        """The tally with every value multiplied."""
+        return Tally(self.sums * size ** np.array([0, 1, 0, 1, 2])[:, None])
+
     @property
     def mean(self) -> ndarray:
         return self.sums[1] / self.sums[0]

@@ -1,0 +1,222 @@
+"""The whole procedure on a table that is never loaded: a few passes, and a sample for calibration.
+
+One pass learns the encodings, one gathers the moments that squared loss is fitted from, and one
+tests. Every pass serves the fit to all rows and the outer folds' fits together.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial, reduce
+from importlib.util import find_spec
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..bayes import posterior
+from ..bayes.progress import Progress
+from ..design.passes import Passes
+from ..design.sharded import refuse
+from ..design.shards import Shards
+from ..design.survey import require_narrow
+from ..losses import Huber, PiecewiseLinear
+from ..problem import Problem
+from ..validation.assessment import Assessment, shard_tally, summarise_tallies
+from ..validation.metrics import Tally, as_metric
+from ..validation.shards import Dealer, occupied
+from ..validation.tuning import pose_search, tune
+from . import accounts
+from .cells import counted
+from .encoding import Encoding
+from .parts import cut_into_parts
+from .plan import Options, Plan, Rows
+from .procedure import ALPHAS, FOLDS, L1_RATIOS, REPORTED, Study, Trained, in_own_units
+from .scan import Census, Encoder, Piece, Reader, as_it_is, joined, plan_parts
+from .summaries import Summaries, merge
+from .uncertainty import _CHAINS, _DRAWS, _MOST_FACTORED, _PRIORS, _central
+
+_SAMPLE_ROWS, _SAMPLE_ENTRIES = (5_000, 50_000), 1_500_000
+
+
+def study_files(files: list[Path], options: Options, scheduler: str | None) -> Study:
+    """Run the procedure on files, with the current Dask scheduler or the one at an address."""
+    if options.time:
+        refuse("--time", "Leave it out")
+    told: list[str] = []
+    with _cluster(scheduler), Progress("Fitting", 4) as progress:
+        parts = cut_into_parts(files)
+        plan, notes = plan_parts(parts, options, told.append)
+        if isinstance(plan.target.solver_loss(), PiecewiseLinear):
+            nearest = "logistic" if plan.target.classes else "huber"
+            refuse(f"--loss {options.loss}", f"Use --loss {nearest}")
+        dealer = Dealer((FOLDS, FOLDS), options.seed, bool(plan.target.classes))
+        passes = Passes(parts, {}, Reader(plan, options, dealer))
+        progress.advance(1)
+
+        stream = Stream(passes, plan, options, dealer)
+        progress.advance(1)
+        final, *folds = passes.together(stream.train, [None, *stream.tested])
+        progress.advance(1)
+        error, sample, held_out = stream.assess(final, folds)
+        bounds, method = sharded_intervals(final, options.seed)
+
+    count, no_target, no_weight = stream.census.counts.tolist()
+    notes += accounts.row_notes(plan.target.name, no_target, no_weight)
+    notes.append(f"Streamed {counted(len(files), 'file')} in {passes.count} passes.")
+    if len(sample) < count:
+        notes.append(
+            f"Prediction intervals and held-out figures use a random {counted(len(sample))}; "
+            "the fit and its error use all."
+        )
+    whole = ", with groups kept whole" if options.group else ""
+    splits = f"{len(folds)}-fold nested cross-validation{whole}"
+    told += stream.census.warnings
+    return Study(
+        plan,
+        stream.summaries,
+        final,
+        count,
+        sample,
+        held_out,
+        error,
+        splits,
+        bounds,
+        method,
+        notes,
+        told,
+    )
+
+
+class Stream:
+    """Fits and assesses rows in parts. Nothing is learnt from a row that is being held out."""
+
+    def __init__(self, passes: Passes, plan: Plan, options: Options, dealer: Dealer) -> None:
+        self.passes, self.target, self.options = passes, plan.target, options
+        self.outer, self.inner = dealer.folds(0), dealer.folds(1)
+        self.census: Census = passes.total(as_it_is, partial(Census.of, self.outer.cell), add)
+        self.tested = [k for k, target in enumerate(self.census.targets) if target.weight]
+        if len(self.tested) < 3:
+            raise ValueError(
+                f"The table has too few {'groups' if options.group else 'rows'} to fit on some and "
+                "test on others. Give more, or one file, which is split more evenly."
+            )
+        self.problems: dict[int | None, Problem] = {}  # on all rows, under each fold's encoding
+        self.summaries: Summaries = merge(*self.census.variables)
+        self.encoding = Encoding.learn(self.summaries, options.degree)
+        accounts.require_predictors(plan, self.encoding)
+        require_narrow(self.encoding.width)
+        passes.read = Reader(plan, options, dealer, self.encoding.width)
+
+    def train(self, held_out: int | None) -> Trained:
+        """Encode, scale the target, tune and fit, on all rows but those of one outer fold."""
+        kept, target = [k for k in self.tested if k != held_out], self.target
+        summaries = merge(*(self.census.variables[k] for k in kept))
+        encoding = Encoding.learn(summaries, self.options.degree)
+        if target.is_scaled:
+            scale = reduce(add, (self.census.targets[k] for k in kept)).sd or 1.0
+            target = msgspec.structs.replace(target, scale=scale)
+        mean_weight = sum(part.weight for part in self.census.targets) / self.census.counts[0]
+        encoder = Encoder(encoding, None if target.classes else target.scale, mean_weight)
+        shards = Shards(self.passes, encoder, max(encoding.width, 1), len(self.outer.cell))
+        ratios = L1_RATIOS if self.options.l1_ratio is None else [self.options.l1_ratio]
+        problem, search = pose_search(
+            shards, None, FOLDS, None, ALPHAS, l1_ratio=ratios, loss=target.solver_loss()
+        )
+        self.problems[held_out], cells = problem, self.outer.cell != held_out
+        inner = occupied(
+            self.inner.within(cells), problem.design, bool(self.options.group), "tuning"
+        )
+        return Trained(target, encoding, tune(problem.reweighted(cells), inner, search))
+
+    def assess(self, final: Trained, folds: list[Trained]) -> tuple[Any, Rows, np.ndarray]:
+        """Return the error on all rows, and a sample of rows with their held-out predictions."""
+        trained = dict(zip(self.tested, folds, strict=True))
+        loss = final.tuning.curve.solver.problem.loss
+        metric = as_metric(REPORTED.get(self.target.loss), loss)
+
+        def tally(k: int) -> Tally:
+            own, scale = trained[k].tuning, trained[k].target.scale
+            problem = self.problems[k]
+            if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
+                problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
+            outer = replace(self.outer, groups=self.outer.cell if self.options.group else None)
+            found = shard_tally(problem, own.curve.solution().take([own.best]), outer, k, metric)
+            return found.in_units(scale ** (2 if metric.name == "mse" else 1))
+
+        rows = np.clip(_SAMPLE_ENTRIES // final.encoding.width, *_SAMPLE_ROWS)
+        lines = {k: (fold.encoding, *fold.line) for k, fold in trained.items()}
+        draw = partial(_draw, rows / self.census.counts[0], self.options.seed)
+        predict = partial(_predict, lines, self.outer.cell)
+        drawn, *tallies = self.passes.together(
+            lambda k: self.passes.total(draw, predict, add) if k is None else tally(k),
+            [None, *self.tested],
+        )
+        gain = np.mean([fold.tuned_error for fold in folds]) - final.tuned_error
+        found = Assessment(metric.name, *summarise_tallies(tallies, 1.0, gain, metric), np.empty(0))
+        scores = np.concatenate([scores for _, scores in drawn])
+        held_out = loss.inverse_link(scores if loss.outputs > 1 else scores[:, 0])
+        return in_own_units(found), joined([rows for rows, _ in drawn]), held_out
+
+
+def sharded_intervals(trained: Trained, seed: int) -> tuple[np.ndarray, str]:
+    """The same for streamed rows, from moments or from a normal approximation."""
+    problem = trained.tuning.curve.solver.problem
+    wide = problem.design.p * problem.loss.outputs > _MOST_FACTORED
+    squared = trained.target.loss == "squared"
+    options: dict[str, Any] = {"prior": "normal" if wide else None, "seed": seed}
+    post = posterior(problem.design.X, None, problem.loss, draws=_DRAWS, chains=_CHAINS, **options)
+    prior = _PRIORS.get(post.prior.name, post.prior.name)
+    how = "" if squared else ", by the normal approximation"
+    return _central(post.coef, trained), f"95% credible, under a {prior} prior{how}"
+
+
+def _draw(share: float, seed: int, piece: Piece, place: tuple[int, int]) -> tuple[Rows, np.ndarray]:
+    chances = np.random.default_rng([seed, *place, 1]).random(len(piece.cell))
+    chosen = np.flatnonzero(chances < share)
+    return piece.rows[chosen], piece.cell[chosen]
+
+
+def _predict(
+    lines: dict[int, Any], fold_of_cell: np.ndarray, drawn: tuple[Rows, np.ndarray]
+) -> list[tuple[Rows, np.ndarray]]:
+    """Return some rows by outer fold, each with its scores from the fit that didn't see it."""
+    rows, folds, found = drawn[0], fold_of_cell[drawn[1]], []
+    for k in np.unique(folds):
+        own, (encoding, intercept, coef) = rows[np.flatnonzero(folds == k)], lines[k]
+        found.append((own, encoding.times(own.variables, coef.T) + intercept))
+    return found
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if not find_spec("dask") or (address and not find_spec("distributed")):
+        raise ValueError(
+            "Streaming files, on this machine or a cluster, needs Dask. Install it with: "
+            "pip install 'shrinkpath[dask]'"
+        )
+    if address is None:
+        yield
+        return
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            "and give the address that it prints."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=60)
+        except TimeoutError:
+            raise ValueError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from None
+        try:
+            yield
+        except KilledWorker as error:
+            raise ValueError(f"{error} Give the workers more memory, or fewer threads.") from None
