@@ -78,7 +78,9 @@ class Study:
         """Ridge and the lasso at the highest degree, at the alphas that validation chooses."""
         examples = []
         for name, ratio in (("ridge", 0), ("lasso", 1)):
-            cv = cv_path(monomials(self._x), self._y, self._split, l1_ratio=ratio)
+            cv = cv_path(
+                monomials(self._x), self._y, self._split, l1_ratio=ratio, standardize=False
+            )
             examples.append(self._example(name, None, cv.best.alpha, ratio))
         return examples
 
@@ -94,12 +96,16 @@ class Study:
     def parts_by_alpha(self) -> BiasVariance:
         """For ridge at the highest degree."""
         scenario = Scenario(lambda rng: monomials(self.scenario.sample(rng)), truth, self.noise)
-        alphas = np.geomspace(1e2, 1e-14, 49)
-        return bias_variance(scenario, _REPEATS, self.seed, alphas=alphas, l1_ratio=0)
+        alphas = np.geomspace(1e1, 1e-9, 41)
+        return bias_variance(
+            scenario, _REPEATS, self.seed, alphas=alphas, l1_ratio=0, standardize=False
+        )
 
     def _example(self, name: str, basis: Polynomial | None, alpha: float, ratio: float) -> Example:
         expand = basis.expand if basis else monomials
-        fit = fit_path(expand(self.train[0]), self.train[1], l1_ratio=ratio, alphas=[alpha])[0]
+        fit = fit_path(
+            expand(self.train[0]), self.train[1], l1_ratio=ratio, alphas=[alpha], standardize=False
+        )[0]
         intercept, coef = basis.monomials(fit) if basis else (fit.intercept, fit.coef)
         errors = (
             float(np.mean((y - fit.predict(expand(x))) ** 2))

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
-from shrinkpath import Split, TimeOrdered, assess, cv_path, fit_path
+from shrinkpath import Quantile, Split, TimeOrdered, assess, cv_path, fit_path
 from shrinkpath.design import DenseDesign
 from shrinkpath.problem import pose
 from shrinkpath.validation.assessment import Outcome, assess_procedure
@@ -179,3 +179,25 @@ def test_any_procedure_can_be_assessed(small):
 def test_bad_splits_are_named(small, options, message):
     with pytest.raises(ValueError, match=message):
         assess(small.X, small.y, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"loss": "absolute"},
+        {"loss": Quantile(0.8)},
+        {"loss": "huber"},
+        {"loss": "hinge"},
+        {"loss": "poisson"},
+        {"power": 0.5},
+        {"budgets": [0.5, 2]},
+    ],
+)
+def test_every_loss_and_penalty_is_assessed_as_it_is_tuned(small, options):
+    targets = {"hinge": small.y > 0, "poisson": np.floor(np.exp(small.y / 3))}
+    X, y = small.X, targets.get(options.get("loss"), small.y)
+    options = options if "budgets" in options else options | {"alphas": [0.1, 0.02]}
+    error = assess(X, y, [(range(40), range(40, 60))], KFold(2), **options)
+    best = cv_path(X[:40], y[:40], KFold(2), **options).best
+    assert_allclose(error.out_of_fold[40:], best.predict(X[40:]), rtol=1e-4)
+    assert error.lower < error.value < min(error.upper, error.baseline)

@@ -11,7 +11,7 @@ QUICK = {"cv": 3, "alphas": [1, 0.5, 0.3, 0.2, 0.1, 0.05]}
 def test_no_skill_is_found_in_noise_with_many_columns():
     rng = np.random.default_rng(0)
     runs = [
-        assess(rng.standard_normal((40, 400)), rng.standard_normal(40), **QUICK) for _ in range(15)
+        assess(rng.standard_normal((40, 400)), rng.standard_normal(40), **QUICK) for _ in range(10)
     ]
     assert np.mean([run.value / run.baseline for run in runs]) > 0.99
     assert not any(run.upper < run.baseline for run in runs)

@@ -142,7 +142,7 @@ class Refits(Curve):
             fits = solve_path(train, len(budgets), budgets)[1]
         last, alone = fits.take([-1]), len(self.folds) == 1
         if cells and metric.is_squared_error and not alone:
-            moments = cells.of(self.folds.test(k))
+            moments = cells.parts[k] if self.folds.table is None else cells.of(self.folds.test(k))
             if (errors := squared_errors(moments, fits)) is not None:
                 return Trial(moments.weight, errors, None, fits, last)
         test = self._test(k)

@@ -148,12 +148,12 @@ def bias_variance(
             path = fit_path(X, y, weights=weights, **path_options)
             return path.alphas, path.predict(trials.X)
         seen = X if weights is None else X[np.flatnonzero(weights)]
-        pairs = [
-            (fit_path(basis.expand(X), y, weights=weights, **path_options), basis)
-            for basis in (Polynomial.learn(seen, degree) for degree in degrees)
-        ]
-        alphas = np.hstack([path.alphas for path, _ in pairs])
-        return alphas, np.vstack([path.predict(basis.expand(trials.X)) for path, basis in pairs])
+        basis = Polynomial.learn(seen, degrees[-1])  # a lower degree's terms come first
+        train, test = basis.expand(X), basis.expand(trials.X)
+        widths = np.searchsorted(basis.degrees, degrees, "right")
+        paths = [fit_path(train[:, :k], y, weights=weights, **path_options) for k in widths]
+        predictions = [path.predict(test[:, :k]) for path, k in zip(paths, widths, strict=True)]
+        return np.hstack([path.alphas for path in paths]), np.vstack(predictions)
 
     pilot = trials.pilot(second)
     problem = pose(*pilot[:2], loss=path_options.get("loss", "squared"))

@@ -121,6 +121,8 @@ def cv_degree(
 def as_degrees(degrees: Any) -> list[int]:
     """One or more degrees, rising."""
     values = np.unique(degrees)
-    if not values.size or values.dtype.kind not in "iu":
-        raise ValueError(f"degrees is {degrees!r}. Give whole numbers, such as range(1, 11).")
+    if not values.size or values.dtype.kind not in "iu" or values[0] < 1:
+        raise ValueError(
+            f"degrees is {degrees!r}. Give whole numbers from 1, such as range(1, 11)."
+        )
     return values.tolist()
