@@ -13,8 +13,13 @@ def test_high_degrees_overfit_and_a_penalty_tames_them():
     assert_allclose(fits[2].coefficients, np.polyfit(x[:, 0], y, 3)[::-1])
     assert_allclose(study.by_degree.mean, [fit.validation for fit in fits], rtol=1e-4)
     assert (np.diff(study.by_degree.training) <= 0).all() and 3 <= study.by_degree.degree <= 9
-    assert fits[-1].validation > 5 * study.by_degree.mean.min() and np.abs(fits[-1].coefficients).max() > 1e9
-    assert all(fit.validation < 0.03 and np.abs(fit.coefficients).max() < 1e3 for fit in study.tamed)
+    assert (
+        fits[-1].validation > 5 * study.by_degree.mean.min()
+        and np.abs(fits[-1].coefficients).max() > 1e9
+    )
+    assert all(
+        fit.validation < 0.03 and np.abs(fit.coefficients).max() < 1e3 for fit in study.tamed
+    )
 
 
 def test_the_command_prints_the_table_and_writes_the_page(tmp_path):

@@ -57,8 +57,7 @@ class Linear:
             raise ValueError(
                 "The model was fitted with an offset. Give one for these rows too (zeros for none)."
             )
-        with np.errstate(invalid="ignore"):
-            scores = (self.coef.reshape(-1, p) @ X.T).reshape(*self.coef.shape[:-1], n)
+        scores = _multiply(self.coef.reshape(-1, p), X).reshape(*self.coef.shape[:-1], n)
         if not np.isfinite(scores).all():
             require_finite(X, "X")
         scores += np.asarray(self.intercept)[..., None]

@@ -116,15 +116,20 @@ class _BlasLimit:
             self.holders += 1
             if self.holders == 1:
                 self.before = [library.num_threads for library in self.libraries]
-                for library in self.libraries:
-                    library.set_num_threads(1)
+                self._set([1] * len(self.libraries))
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             self.holders -= 1
             if self.holders == 0:
-                for library, before in zip(self.libraries, self.before, strict=True):
-                    library.set_num_threads(before)
+                self._set(self.before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self.libraries, counts, strict=True):
+            library.set_num_threads(count)
+            # OpenBLAS's controller ignores all threads but the first to call, until it lets go.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 @cache

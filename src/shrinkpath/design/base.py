@@ -154,7 +154,7 @@ class Design(ABC):
         with serial_blas():
             moments = self.known_moments or self._moments()
         if not np.isfinite(moments.covariance.trace()):
-            self._refuse_values()
+            self.refuse_values()
         return moments
 
     @cached_property
@@ -164,7 +164,7 @@ class Design(ABC):
         else:
             mean, variance = self._statistics()
             if not np.isfinite(variance.sum()):
-                self._refuse_values()
+                self.refuse_values()
         deviation = np.sqrt(np.maximum(variance, 0.0))
         size = deviation if self.intercept else np.hypot(deviation, mean)
         scale = np.where(deviation > 0, deviation, 1.0) if self.standardize else np.ones(self.p)
@@ -248,6 +248,6 @@ class Design(ABC):
         padded[..., self.rows if rows is None else np.searchsorted(rows, self.rows)] = vectors
         return padded
 
-    def _refuse_values(self) -> NoReturn:
+    def refuse_values(self) -> NoReturn:
         require_finite(self.X, "X")
         raise ValueError(OVERFLOW)

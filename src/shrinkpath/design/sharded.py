@@ -159,7 +159,7 @@ class ShardedDesign(Design):
         function = partial(_moments, self.multipliers, isinstance(self.loss, Classifier))
         return self.X.passes.total(self.X.load, function, merged)
 
-    def _refuse_values(self) -> NoReturn:
+    def refuse_values(self) -> NoReturn:
         raise ValueError(OVERFLOW)
 
     block = gradient = row_marks = _columns = _runs = _refuse_rows  # type: ignore[assignment]

@@ -119,7 +119,7 @@ class SparseDesign(Design):
     def _moments(self) -> Moments:
         mean, variance, ones = *self._statistics(), np.ones(self.p)
         if not np.isfinite(variance.sum()):
-            self._refuse_values()
+            self.refuse_values()
         Z = self._columns(self.rows, np.arange(self.p), Scaling(mean, ones, ones, ones))
         origin = np.append(mean, self.response[self.weights.argmax()])
         y = self.response - origin[-1]

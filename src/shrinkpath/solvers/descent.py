@@ -62,7 +62,12 @@ class ColumnQuadratic:
         self.intercept = bool(terms.upper[-1] > 0)
         self.h = np.ascontiguousarray(weights * curvature)
         self.parts, self.places, self.shift = working.parts, working.places, Z.shift
+        self.ridge_cells = np.empty(0, np.intp)
         if working.outputs > 1:
+            cells = working.complete()
+            l1, l2, lower, upper = terms.take(cells)
+            plain = (l1 == 0) & (l2 == l2[0]) & (lower == -np.inf) & (upper == np.inf)
+            self.ridge_cells = cells[:, plain.all(axis=0)]
             self.others = np.maximum(1 - curvature, 1e-12)
             self.h *= self.others
         self.mass = self.h.sum(axis=1)
@@ -150,6 +155,9 @@ class ColumnQuadratic:
                 residual -= self.curvature * ((own - residual[k]) / self.others[k])
                 residual[k] = own
             fall, worst = fall + class_fall, max(worst, class_worst)
+        if self.ridge_cells.size:
+            # A shift common to all classes is felt only by the ridge, so sweeps barely move it.
+            point[self.ridge_cells] -= point[self.ridge_cells].mean(axis=0)
         return fall, worst
 
     def _leap(

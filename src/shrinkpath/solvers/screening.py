@@ -51,6 +51,11 @@ class WorkingSet:
             cuts = np.searchsorted(classes, np.arange(outputs + 1)).tolist()
             self.parts = list(map(slice, cuts, cuts[1:]))
 
+    def complete(self) -> ndarray:
+        """The positions, (K, columns), of the columns that have a coordinate in every class."""
+        counts = np.bincount(self.places, minlength=len(self.columns))
+        return np.flatnonzero(counts[self.places] == self.outputs).reshape(self.outputs, -1)
+
     def spread(self, coef: ndarray) -> ndarray:
         """From (m, coordinates) to (m, K, columns)."""
         if self.outputs == 1:

@@ -148,7 +148,7 @@ class SmoothSolver(ScreenedSolver):
         design = self.design
         if (
             self.dense
-            and design.p > 1.5 * design.n > 75
+            and design.p > max(1.5 * design.n, 100)
             and alphas[-1] > 0
             and terms is self.problem.terms
             and terms.l2.any()
@@ -210,9 +210,7 @@ def _centre_classes(working: WorkingSet, terms: Terms, fits: Fits) -> ndarray:
 
     Of the shifts that leave the penalty as it is, take the one that leaves the least norm.
     """
-    outputs = working.outputs
-    complete = np.bincount(working.places, minlength=len(working.columns)) == outputs
-    cells = np.flatnonzero(complete[working.places]).reshape(outputs, -1)
+    outputs, cells = working.outputs, working.complete()
     if not cells.size:
         return fits.coef
     l1, l2, lower, upper = terms.take(cells)

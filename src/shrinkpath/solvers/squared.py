@@ -19,6 +19,7 @@ from .screening import Fits, ScreenedSolver, WorkingSet
 from .solution import Solution
 
 _EXACT = 1e-10  # of the largest gradient at the null model
+_MOST_GRAM = 4000  # the side of the largest matrix that is formed and factored
 
 
 def fits_from_moments(problem: Problem, count: int) -> bool:
@@ -28,8 +29,8 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
         return True
     if not isinstance(design, DenseDesign):
         return design.p <= 100 or design.p <= min(design.n, 1000)
-    most = min(40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150), 4000)
-    return design.p <= max(min(design.n, most), 100)
+    most = 40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150)
+    return design.p <= min(max(min(design.n, most), 100), _MOST_GRAM)
 
 
 class SquaredSolver(ScreenedSolver):
@@ -74,10 +75,11 @@ class SquaredSolver(ScreenedSolver):
         else:
             y, heaviest = self.centred, design.weights.argmax()
             intercept = design.response[heaviest] - y[heaviest]
-            gradient, variance = (
-                design.gradient((design.weights * y)[None])[0],
-                design.weights @ y**2,
-            )
+            gradient = design.gradient((design.weights * y)[None])[0]
+            with np.errstate(over="ignore"):
+                variance = design.weights @ y**2
+            if variance == np.inf:
+                design.refuse_values()
         return NullModel(np.array([intercept]), variance / 2, np.sqrt(variance), gradient)
 
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
@@ -95,10 +97,9 @@ class SquaredSolver(ScreenedSolver):
             return replace(fit, alphas=alphas)
         positive, parts = alphas[alphas > 0], []
         if len(positive):
-            sizes = (self.design.scaling.spread**2 / np.where(terms.l2 > 0, terms.l2, np.nan))[
-                terms.l2 > 0
-            ]
-            # A decomposition loses columns in far smaller units than the rest; a Cholesky factor doesn't.
+            shrunk = terms.l2 > 0
+            sizes = self.design.scaling.spread[shrunk] ** 2 / terms.l2[shrunk]
+            # A decomposition loses columns in far smaller units than the rest; Cholesky's doesn't.
             if terms.l1.any() or (self.whole and sizes.max() > 1e10 * sizes.min()):
                 parts.append(super()._solve_falling(positive, terms, start))
             else:
@@ -111,10 +112,8 @@ class SquaredSolver(ScreenedSolver):
         """Ridge at positive alphas, or least squares at 0 alone."""
         design, null, columns = self.design, self.null, np.flatnonzero(terms.movable)
         local, linear = terms.take(columns), null.gradient[columns]
-        side = min(design.n, len(columns))
-        if self.whole or (
-            self.dense and side <= (4000 if len(alphas) > 4 or not alphas[0] else 2000)
-        ):
+        side, several = min(design.n, len(columns)), len(alphas) > 4 or not alphas[0]
+        if self.whole or (self.dense and side <= _MOST_GRAM / (1 if several else 2)):
             gram = self._gram_of(columns) if self.whole else None
             coef, gradient = spectral.solve(
                 design, columns, null.intercept[0], gram, linear, local.l2, alphas
@@ -179,7 +178,7 @@ class SquaredSolver(ScreenedSolver):
         design = self.design
         if self.whole:
             return self.gram if len(columns) == design.p else self.gram[np.ix_(columns, columns)]
-        if self.dense and len(columns) <= min(4000, 800 + 2 * design.n):
+        if self.dense and len(columns) <= min(_MOST_GRAM, 800 + 2 * design.n):
             return self._update_gram(columns)
         self._block = design.block(columns)
         few = not self.dense and len(columns) <= 300 and self._block.Z.stored.data.size <= 10_000

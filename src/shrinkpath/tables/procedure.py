@@ -99,7 +99,9 @@ class Procedure:
     def __init__(self, rows: Rows, target: Target, options: Options) -> None:
         self.rows, self.target, self.options = rows, target, options
         if len(rows) < FOLDS:
-            raise ValueError(_too_few(f"{counted(len(rows))} with a target and weight", "more rows"))
+            raise ValueError(
+                _too_few(f"{counted(len(rows))} with a target and weight", "more rows")
+            )
         self.y = rows.y.astype(np.intp) if target.classes else rows.y
         self.all = folds.Rows.of(self._blank(target), self.y, rows.groups)
         units, noun = self._units(self.all)
