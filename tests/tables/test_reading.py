@@ -77,10 +77,12 @@ FORMS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows only": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "trailing separator in header only": HEADER + ",\n" + BODY,
+    "padding": CLEAN.replace("Köln", "Köln\0", 1),
     "spaces": CLEAN.replace(",", " , "),
     "header case": text(names=[" PRICE", "GRÖSSE ", "city", "sold"]),
     "units row": HEADER + "\nEUR,m2,,\n" + BODY,
     "totals": CLEAN + f"Total,{sum(SIZE)},,\n",
+    "totals and averages": CLEAN + "Total,1,,\nAverage,2,,\n",
     "unlabelled totals": CLEAN + f"{sum(PRICE)},{sum(SIZE)},,\n",
     "footnote": CLEAN + "\nSource: the land registry\n",
     **{
@@ -158,6 +160,8 @@ def test_parquet_leaves_out_a_stored_index(tmp_path):
         ("t.csv", CLEAN + "1,2,Bonn, Beuel,2021-01-01\n", "line 10, has 5 fields"),
         ("t.csv", CLEAN + "1,2\n", "line 10, has 2 fields"),
         ("t.csv", HEADER + '\n1,2,"Bonn,2021-01-01\n' + BODY, "quotes"),
+        ("t.csv", HEADER + '\n1,2,Bonn,"2021-01-01\n' + BODY, "never closes the quote"),
+        ("t.csv", CLEAN + "1234.", "line 10, has 1 field"),
         ("t.csv.gz", CLEAN, "can't be unzipped"),
         ("t.xlsx", CLEAN, "isn't a readable workbook"),
         ("t.parquet", CLEAN, "isn't readable Parquet"),
@@ -173,3 +177,8 @@ def test_a_level_spelt_like_the_target_is_not_taken_for_the_header(tmp_path):
     (tmp_path / "t.csv").write_text("size,paved\n1,N\n2,Y\n3,N\n")
     with pytest.raises(ValueError, match=r'no column "y".*"size", "paved"'):
         read_table(tmp_path / "t.csv", ["y"]).find("y")
+
+
+def test_a_last_row_graded_average_is_data(tmp_path):
+    (tmp_path / "t.csv").write_text("grade,x\ngood,1\npoor,5\ngood,2\nAverage,3\n")
+    assert len(read_table(tmp_path / "t.csv")) == 4

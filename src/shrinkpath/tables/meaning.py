@@ -45,7 +45,7 @@ _CAMEL_ID_NAME = re.compile(r".*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(
     r"unnamed: \d+|column_?\d|#|(.*[\W_])?(index|idx|row|rownames|order|obs|no|nr|number|serial)\.?"
 )
-_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum)([\W_].*)?|.*日期")
+_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum)([\W_].*)?|day|.*日期")
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def _read_text(path: Path, wanted: Collection[str], encoding: str | None) -> Tab
         lines = list(islice(text, 10 * HEAD_ROWS))
     if not any(line.strip() for line in lines):
         raise ValueError(f"{path} is empty. Give a table with a row of column names.")
-    head = "".join([line for line in lines if line.strip()][:HEAD_ROWS])
+    head = "".join([line for line in lines if line.strip()][:HEAD_ROWS]).replace("\0", "")
     dialect = clevercsv.Detector().detect(head[:20_000], delimiters=[",", ";", "\t", "|"])
     delimiter = dialect.delimiter if dialect and dialect.delimiter else ","
 
