@@ -273,6 +273,11 @@ def test_bad_input_is_named(options, message):
         fit_path(**{"X": X, "y": y} | options)
 
 
+def test_float32_rows_are_scored_in_float64():
+    rows, path = np.tile(X + 1e4, (500, 1)).astype("f4"), fit_path(X, y, alphas=3)
+    assert_allclose(path.predict(rows), path.predict(rows.astype(float)), rtol=1e-13)
+
+
 def test_y_as_a_column():
     close(fit(y=y[:, None]).coef, SLOPES)
 

@@ -10,9 +10,27 @@ from numpy import ndarray
 
 from .inputs import Names, as_matrix, as_offset, require_finite
 from .losses import Classifier, Loss
+from .threads import parallel_map, task_slices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def _multiply(coef: ndarray, X: Any) -> ndarray:
+    """coef X' in float64. A float32 X is widened a few rows at a time, never as a whole."""
+    if not isinstance(X, ndarray) or X.dtype == np.float64 or X.size < 100_000:
+        with np.errstate(invalid="ignore"):
+            return coef @ X.T
+    scores, rows = np.empty((len(coef), len(X))), 1 + 50_000 // X.shape[1] + len(coef)
+
+    def fill(part: slice) -> None:
+        for first in range(part.start, part.stop, rows):
+            run = slice(first, min(first + rows, part.stop))
+            with np.errstate(invalid="ignore"):
+                scores[:, run] = coef @ X[run].astype(float).T
+
+    parallel_map(fill, task_slices(len(X), X.size))
+    return scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
