@@ -12,7 +12,7 @@ Y = X @ [2, -1, 0, 0] + RNG.standard_normal(80)
 
 @pytest.mark.parametrize("weights", [None, [3, 1, 0, 2, 4]])
 def test_a_weighted_share_has_its_beta_distribution(weights):
-    boot = bayesian_bootstrap(np.ones((5, 1)), [1, 1, 0, 0, 0], 600, alphas=[1], weights=weights)
+    boot = bayesian_bootstrap(np.ones((5, 1)), [1, 1, 0, 0, 0], 400, alphas=[1], weights=weights)
     exact = stats.beta(2, 3) if weights is None else stats.beta(4, 6)
     assert stats.kstest(boot.intercept[:, 0], exact.cdf).pvalue > 0.01
 

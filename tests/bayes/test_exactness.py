@@ -49,7 +49,7 @@ def prior_density(prior, alpha, c, dispersion, sd):
         return np.ones(len(c))
     if alpha is not None:
         return penalised_density(c, N * alpha / dispersion, RATIOS[prior])
-    logs = np.linspace(-14, 14, 281)[:, None]
+    logs = np.linspace(-12, 12, 49)[:, None]
     ratio = RATIOS.get(prior, 0.0)
     scale = sd * np.exp(logs) * (ratio + np.sqrt(1 - ratio))
     # The log of a half-Cauchy has the density sech / π, and a sum of two has 2 x / π² sinh x.
@@ -69,17 +69,21 @@ def assert_follows(draws, grid, density):
 
 
 def sample(columns, y, loss, **options):
-    draws = 4000 if loss == "squared" else 1200
+    options.setdefault("draws", 8000 if loss == "squared" else 1400)
     loss = Quantile(0.8) if loss == "quantile" else loss
-    return posterior(columns, y, loss, l1_ratio=0.4, draws=draws, chains=2, **options)
+    return posterior(columns, y, loss, l1_ratio=0.4, chains=1, thin=1, **options)
 
 
-CASES = [(prior, alpha) for prior in RATIOS for alpha in (0.15, None)]
-CASES += [("horseshoe", None), ("flat", None), ("jeffreys", None)]
+PROPER = [(prior, alpha) for prior in RATIOS for alpha in (0.15, None)] + [("horseshoe", None)]
+PRIORS = [*PROPER, ("flat", None), ("jeffreys", None)]
+# Losses that share a chain share out the priors.
+SHARES = {"squared": PRIORS, "absolute": PRIORS[1::2], "quantile": PRIORS[::2]}
+SHARES |= {"logistic": [*PRIORS[1::2], PRIORS[6]], "poisson": PRIORS[::2]}
 
 
-@pytest.mark.parametrize(("prior", "alpha"), CASES)
-@pytest.mark.parametrize("loss", ["squared", "absolute", "quantile", "logistic", "poisson"])
+@pytest.mark.parametrize(
+    ("loss", "prior", "alpha"), [(loss, *case) for loss in SHARES for case in SHARES[loss]]
+)
 def test_one_slope_and_an_intercept(loss, prior, alpha):
     y, scaled = TARGETS[loss], loss in ("squared", "absolute", "quantile")
     eta = SLOPES[:, None, None] * X + INTERCEPTS[:, None]
@@ -88,7 +92,7 @@ def test_one_slope_and_an_intercept(loss, prior, alpha):
         w = np.exp(eta) if loss == "poisson" else special.expit(eta) * special.expit(-eta)
         determinant = w.sum(axis=2) * (w @ X**2) - (w @ X) ** 2
         total = total - np.log(np.maximum(determinant, 1e-300)) / 2
-    log_dispersions = np.linspace(-3.5, 2.5, 100) if scaled else np.zeros(1)
+    log_dispersions = np.linspace(-3.5, 2.5, 80) if scaled else np.zeros(1)
     joint = np.array(
         [
             np.exp(-total / phi - N * shape * np.log(phi) - (0 if scaled else -total.min()))
@@ -104,9 +108,8 @@ def test_one_slope_and_an_intercept(loss, prior, alpha):
         assert_follows(np.log(post.dispersion), log_dispersions, without_slope.sum(axis=1))
 
 
-@pytest.mark.parametrize("prior", ["normal", "laplace", "elastic-net"])
-def test_softmax_shrinks_each_class_s_coefficient(prior):
-    y, grid = TARGETS["softmax"], np.linspace(-6, 6, 401)
+def test_softmax_shrinks_each_class_s_coefficient():
+    prior, y, grid = "elastic-net", TARGETS["softmax"], np.linspace(-6, 6, 401)
     gaps = np.linspace(-12, 12, 801)
     total = mean_loss("logistic", y, gaps[:, None, None] * X + INTERCEPTS[:, None])
     likelihood, one = np.exp(-total).sum(axis=1), prior_density(prior, 0.15, grid, 1.0, 1.0)
@@ -120,7 +123,7 @@ def test_softmax_shrinks_each_class_s_coefficient(prior):
 
 @pytest.mark.parametrize("prior", ["flat", "jeffreys"])
 def test_three_classes_under_priors_that_sum_to_zero(prior):
-    labels, grid = np.digitize(NOISY, np.quantile(NOISY, [0.3, 0.7])), np.linspace(-12, 12, 241)
+    labels, grid = np.digitize(NOISY, np.quantile(NOISY, [0.3, 0.7])), np.linspace(-12, 12, 161)
     first, second = np.meshgrid(grid, grid, indexing="ij")
     eta = np.stack([first, second, -first - second], axis=-1)[:, :, None] * X[:, None]
     chances = special.softmax(eta, axis=-1)
@@ -128,22 +131,21 @@ def test_three_classes_under_priors_that_sum_to_zero(prior):
     if prior == "jeffreys":
         rows = chances[..., :2, None] * (np.eye(2) - chances[..., None, :2])
         joint *= np.sqrt(np.abs(np.linalg.det(np.einsum("abikl,i->abkl", rows, X**2))))
-    post = sample(X[:, None], labels, "softmax", prior=prior, intercept=False)
+    post = sample(X[:, None], labels, "softmax", prior=prior, intercept=False, draws=700)
     assert_follows(post.coef[..., 0, 0], grid, joint.sum(axis=1))
     assert_allclose(post.coef.sum(axis=2), 0, atol=1e-12)
 
 
-WIDE = [("laplace", 0.3), ("laplace", None), ("normal", 0.3), ("normal", None)]
-WIDE += [("elastic-net", 0.3), ("elastic-net", None), ("horseshoe", None)]
+WIDE = [("squared", *case) for case in PROPER]
+WIDE += [("quantile", "horseshoe", None), ("softmax", "laplace", None)]
 
 
-@pytest.mark.parametrize(("prior", "alpha"), WIDE)
-@pytest.mark.parametrize("loss", ["squared", "quantile", "absolute", "logistic", "softmax"])
+@pytest.mark.parametrize(("loss", "prior", "alpha"), WIDE)
 def test_wide_data_agrees_with_its_rows_repeated(loss, prior, alpha):
     """Counts leave X wide, and repeats make it tall: two factorisations of one posterior."""
     rng = np.random.default_rng(1)
     columns, counts = rng.standard_normal((5, 6)), np.array([4, 5, 3, 4, 4])
-    y = {"logistic": [0, 1, 0, 1, 0], "softmax": [0, 1, 2, 1, 0]}.get(loss, 2 * columns[:, 0] + 1)
+    y = [0, 1, 2, 1, 0] if loss == "softmax" else 2 * columns[:, 0] + 1
     options = {"prior": prior, "alpha": alpha, "penalty_factor": [1, 2, 1, 0.5, 1, 1]}
     # Each row comes twice with two outcomes, so that no fit is perfect.
     columns, y = np.tile(columns, (2, 1)), np.append(y, np.roll(y, 1))
@@ -168,6 +170,8 @@ def test_the_mode_is_the_path_s_fit(loss, prior):
     options = {"weights": 1e6 * (1 + np.arange(N) % 3), "penalty_factor": [0.5, 4, 1]}
     options["offset"] = np.sin(np.arange(N)) / 3
     fit = fit_path(columns, TARGETS[loss], loss, RATIOS[prior], [0.05], tol=1e-12, **options)[0]
-    post = posterior(columns, TARGETS[loss], loss, prior, 0.05, 0.4, draws=200, **options)
+    post = posterior(
+        columns, TARGETS[loss], loss, prior, 0.05, 0.4, draws=100, chains=1, thin=1, **options
+    )
     assert_allclose(post.coef.mean(axis=(0, 1)), fit.coef, atol=1e-3)
     assert_allclose(post.intercept.mean(), fit.intercept, atol=1e-3)

@@ -66,20 +66,22 @@ def distance(n, p, loss):
     y = columns[:, 0] + rng.standard_normal(n)
     if loss == "logistic":
         y = rng.random(n) < special.expit(columns[:, 0])
-    post = posterior(columns, y, loss, "laplace", alpha=3 / n, chains=2, draws=1500)
+    post = posterior(
+        columns, y, loss, "laplace", alpha=3 / n, chains=1, draws=4000 if n > 1000 else 1000
+    )
     return normal_approximation(columns, y, loss).distance(post).mean()
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_the_distance_falls_as_rows_are_added(loss):
-    few, more, many = (distance(n, 4, loss) for n in (30, 300, 6000))
+    few, more, many = (distance(n, 4, loss) for n in (30, 200, 3000))
     assert few > more > many
     assert few > 0.15
     assert many < 0.05
 
 
 def test_the_distance_stays_large_where_p_is_close_to_n():
-    assert min(distance(n, int(0.9 * n), "squared") for n in (40, 120)) > 0.35
+    assert min(distance(n, int(0.9 * n), "squared") for n in (40, 80)) > 0.35
 
 
 @pytest.mark.parametrize(

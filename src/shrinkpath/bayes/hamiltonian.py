@@ -19,7 +19,8 @@ from .chains import Chain
 from .likelihoods import Likelihood
 
 _MOST_STEPS = 32
-_ACCEPTANCE = 0.75
+_ACCEPTANCE = 0.85
+_SHORT_STEP = 0.4  # below this, the posterior is far from normal
 
 
 def climb(likelihood: Likelihood, prior: Mixture, values: ndarray, rng: Generator) -> System:
@@ -70,13 +71,14 @@ class HamiltonianChain(Chain):
         recent = trace[len(trace) // 3 :, :DISPERSION]
         with np.errstate(all="ignore"):
             self.system = self.likelihood.surrogate(recent[:: max(len(recent) // 24, 1)])
-        self.stretches = not self.prior.strength and self._scale_crawls()
+        learnt = not self.prior.strength
+        self.stretches = (learnt and self._scale_crawls()) or self.step < _SHORT_STEP
 
     def _travel(self, gain: float) -> None:
         system, rng, (values, local, _) = self.system, self.rng, self.state
-        # A quarter turn forgets the start. Its length and its steps vary, so that neither a
-        # resonance nor a sharp corner can hold the chain.
-        turn, step = 1.3 + 0.8 * rng.random(), self.step * (0.6 + 0.8 * rng.random())
+        # A quarter turn would forget the start of a normal, and a little more serves wider tails.
+        # The turn and its steps vary, so that no resonance or sharp corner can hold the chain.
+        turn, step = 1.65 + 0.8 * rng.random(), self.step * (0.6 + 0.8 * rng.random())
         steps = min(math.ceil(turn / step), _MOST_STEPS)
         step = min(step, turn / steps)
         path, upper, before = launch(system, self.prior, values, local, True, step / 2, rng)
@@ -87,14 +89,18 @@ class HamiltonianChain(Chain):
         self.step = min(self.step * math.exp(gain * (chance - _ACCEPTANCE)), 4.0)
 
     def _stretch(self, gain: float) -> None:
-        """Scale t and the shrunken coefficients together, as neither can go far on its own."""
+        """Scale t and the shrunken coefficients together, as neither can go far on its own.
+
+        Given alpha, scale the whole point: separable classes leave it a long, narrow cone.
+        """
         (values, _, steps), prior = self.state, self.prior
         count, change = len(prior.l1), steps[SCALE] * self.rng.standard_normal()
         point = values[:DISPERSION].copy()
-        point[:count] *= math.exp(change)
-        gained = count * change + self._log_prior(point[:count], values[SCALE] + change)
+        scaled = point if prior.strength else point[:count]
+        scaled *= math.exp(change)
+        gained = len(scaled) * change + self._log_prior(point[:count], values[SCALE] + change)
         accepted, chance = self._try(point, gained - self._log_prior(values[:count], values[SCALE]))
-        values[SCALE] += change * accepted
+        values[SCALE] += change * (accepted and not prior.strength)
         steps[SCALE] *= math.exp(gain * (chance - 0.4))
 
     def _log_prior(self, coef: ndarray, log_scale: float) -> float:

@@ -97,13 +97,14 @@ def _valleys(ordered: ndarray) -> list[int]:
     if ordered[0] == ordered[-1]:
         return cuts
     gaps, (spread, repetition) = np.diff(ordered), _untied(ordered)
-    for span in 2 ** np.arange(3, total.bit_length() - 2):
-        widths = np.log(np.maximum(spread[span:] - spread[:-span], np.finfo(float).tiny))
+    for span in 2 ** np.arange(max(3, total.bit_length() - 11), total.bit_length() - 2):
+        stride = span // 4
+        widths = np.log(np.maximum(spread[span:] - spread[:-span], np.finfo(float).tiny)[::stride])
         chance, size = _FALSE_VALLEYS * span / total, span / repetition
         depth = np.log(special.gammainccinv(size, chance) / special.gammaincinv(size, chance))
         peaks = signal.find_peaks(widths, prominence=depth)[0]
         _, _, starts, ends = signal.peak_widths(widths, peaks)
-        for peak, start, end in zip(peaks, starts, ends, strict=True):
+        for peak, start, end in zip(stride * peaks, stride * starts, stride * ends, strict=True):
             if not any(start <= cut <= end + span for cut in cuts):
                 cuts.append(peak + 1 + gaps[peak : peak + span].argmax())
     return sorted(cuts)

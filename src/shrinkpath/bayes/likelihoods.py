@@ -66,12 +66,14 @@ class Likelihood:
 
     def surrogate(self, points: ndarray) -> System:
         """The quadratic that has the mean slope and curvature of the likelihood at some points."""
-        parts = ([s, self.slopes(s), self.curvature(s)] for s in map(self.scores, points))
+        parts = ([s, s**2, self.slopes(s), self.curvature(s)] for s in map(self.scores, points))
         sums = reduce(lambda total, part: list(map(np.add, total, part)), parts)
-        scores, slopes, curvature = (total / len(points) for total in sums)
-        # Rows that are fitted to perfection must still leave the flat coordinates a curvature.
-        floor = 1e-8 * (np.einsum("ikk->", curvature) / self.layout.design.total_weight + 1e-4)
-        curvature += floor * self.layout.counts[:, None, None] * np.eye(len(scores))
+        scores, squares, slopes, curvature = (total / len(points) for total in sums)
+        # Separable rows are flat until a wall, which few points touch. The scores' own spread then
+        # gives a curvature, which sums to no more than the posterior's precision.
+        spread = 1 + np.maximum(squares - scores**2, 0).mean(axis=0)
+        floor = (1.0 if len(points) > 1 else 1e-6) / (len(spread) * spread)
+        curvature += floor[:, None, None] * np.eye(len(scores))
         if self.offset is not None:
             scores -= self.offset
         linear = np.einsum("ikl,li->ki", curvature, scores) - slopes

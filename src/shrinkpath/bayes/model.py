@@ -97,7 +97,9 @@ class Model:
             warmup = run.warmup
             if warmup is None:
                 warmup = 400 if prior.horseshoe else 100 if self.gaussian else 200
-            values = sample(chains, run.draws, warmup, run.thin, self._watched)
+            # On few entries the other chains are mostly Python, which threads would only slow.
+            threaded = self.gaussian or self.design.n * self.layout.size > 105_000
+            values = sample(chains, run.draws, warmup, run.thin, self._watched, threaded)
         if not self.smooth and self.design.intercept:
             values[..., self.layout.size - 1] += self._quadratic[1]
         return values

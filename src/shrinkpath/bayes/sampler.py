@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -20,12 +21,18 @@ _SECONDS = 0.05  # between looks at Ctrl-C
 _MOST_VALUES = 200_000  # in one run of iterations
 
 
+class _Trouble(NamedTuple):
+    shortfall: float  # the effective sample size that is needed, over the least one
+    signs: str
+
+
 def sample(
     chains: Sequence[Chain],
     draws: int,
     warmup: int,
     thin: int | None,
     watched: Callable[[ndarray], Sequence[ndarray]],
+    threaded: bool = True,
 ) -> ndarray:
     """The chains' values, (chains, draws, values). `watched` picks out what must have mixed.
 
@@ -33,6 +40,14 @@ def sample(
     """
     values = np.empty((len(chains), draws, len(chains[0].state.values)))
     spacing = thin or 1
+
+    def every(task: Callable[[int], None]) -> None:
+        if threaded:
+            parallel_map(task, range(len(chains)))
+        else:
+            for k in range(len(chains)):
+                task(k)
+
     with Progress("Sampling", len(chains) * (warmup + draws * spacing)) as progress:
 
         def start(k: int) -> None:
@@ -43,18 +58,20 @@ def sample(
             values[k, : draws // 2] = values[k, 1 + draws % 2 :: 2]
             _run(chains[k], values[k, draws // 2 :], spacing, 0.0, progress)
 
-        parallel_map(start, range(len(chains)))
+        every(start)
         while thin is None and (trouble := _trouble(watched(values))):
-            if spacing == MOST_THINNING:
+            # Past a few doublings, the effective sample size grows no faster than the run.
+            hopeless = spacing >= 8 and trouble.shortfall * spacing > 2 * MOST_THINNING
+            if spacing == MOST_THINNING or hopeless:
                 raise ConvergenceError(
                     f"The chains have not mixed after {draws * spacing:,} iterations each: "
-                    f"{trouble}. Use a firmer prior (prior='normal', or a given alpha), drop "
-                    f"nearly duplicate columns, or set thin={4 * spacing} to run longer, with no "
-                    "check, and read summary() yourself."
+                    f"{trouble.signs}. Use a firmer prior ('normal', or a larger alpha), drop "
+                    f"nearly duplicate columns, or set thin={4 * MOST_THINNING} to run longer with "
+                    "no check, and read summary() yourself."
                 )
             spacing *= 2
             progress.extend(len(chains) * (draws - draws // 2) * spacing)
-            parallel_map(partial(extend, spacing=spacing), range(len(chains)))
+            every(partial(extend, spacing=spacing))
     return values
 
 
@@ -82,7 +99,7 @@ def _run(chain: Chain, kept: ndarray, spacing: int, gain: float, progress: Progr
         batch = max(int(min(affordable, _MOST_VALUES / kept.shape[1])), 1)
 
 
-def _trouble(quantities: Sequence[ndarray]) -> str | None:
+def _trouble(quantities: Sequence[ndarray]) -> _Trouble | None:
     """What shows that the chains have not mixed. Few draws can only be held to looser limits."""
     chains, draws = quantities[0].shape[:2]
     found = [diagnose(values) for values in quantities]
@@ -90,12 +107,13 @@ def _trouble(quantities: Sequence[ndarray]) -> str | None:
     least, most = min(_LEAST_ESS, chains * draws / 10), max(_MOST_R_HAT, 1 + 20 / draws)
     if not all(np.isfinite(values).all() for values in quantities):
         raise ConvergenceError(
-            "The draws overflow: the posterior is improper or nearly so. "
-            "Use prior='normal' with a given alpha, and a given dispersion."
+            "The draws overflow: the posterior is improper or nearly so, as when a few columns fit "
+            "y exactly. Give a dispersion, or use prior='normal' with a given alpha."
         )
     if draws < 20 or (ess.min() >= least and r_hat.max() <= most):
         return None
-    return (
+    return _Trouble(
+        least / ess.min(),
         f"the least effective sample size is {ess.min():.0f} (it must reach {least:.0f}), and the "
-        f"largest R-hat is {r_hat.max():.3f} (it must fall to {most:.3g})"
+        f"largest R-hat is {r_hat.max():.3f} (it must fall to {most:.3g})",
     )

@@ -1,0 +1,116 @@
+import _thread
+import io
+import sys
+import threading
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkpath import ConvergenceError, posterior
+from shrinkpath.bayes import progress, sampler
+from shrinkpath.bayes.chains import Chain
+from shrinkpath.bayes.diagnostics import diagnose
+from shrinkpath.kernels import gibbs, mixtures
+
+RNG = np.random.default_rng(0)
+X = RNG.standard_normal((60, 5))
+Y = X[:, 0] + RNG.standard_normal(60)
+
+
+class Drifter(Chain):
+    """An autoregression about its own centre."""
+
+    def __init__(self, seed, memory, centre=0.0):
+        self.rng, self.memory, self.centre = np.random.default_rng(seed), memory, centre
+        self.state = gibbs.State(np.zeros(2), np.empty(0), np.empty(0))
+
+    def advance(self, trace, gain):
+        values = self.state.values
+        for row, noise in zip(trace, self.rng.standard_normal(len(trace)), strict=True):
+            values[:] = self.memory * values[0] + noise + self.centre, values[1] + 1
+            row[:] = values
+
+    def adapt(self, trace):
+        pass
+
+
+def run(chains, draws, thin=None):
+    return sampler.sample(chains, draws, 100, thin, lambda values: [values[..., :1]])
+
+
+def test_a_slow_chain_runs_longer_and_keeps_evenly_spaced_draws():
+    values = run([Drifter(seed, 0.98) for seed in range(4)], 301)
+    ess, r_hat = diagnose(values[..., 0])
+    assert ess >= 100
+    assert r_hat < 1.07
+    [spacing] = np.unique(np.diff(values[..., 1]))
+    assert spacing > 1
+
+
+def test_chains_that_never_meet_raise_unless_thin_is_given():
+    with pytest.raises(ConvergenceError, match=r"not mixed.*R-hat.*thin="):
+        run([Drifter(seed, 0.0, 5.0 * seed) for seed in range(2)], 100)
+    values = run([Drifter(seed, 0.0, 5.0 * seed) for seed in range(2)], 100, thin=3)
+    assert_array_equal(values[0, :, 1], 103 + 3 * np.arange(100))
+
+
+@pytest.mark.parametrize(
+    ("loss", "prior"),
+    [("squared", "normal"), ("squared", "horseshoe"), ("absolute", None), ("poisson", None)],
+)
+def test_one_seed_gives_one_result_on_any_number_of_threads(loss, prior, monkeypatch):
+    found = []
+    for threads, seed in (("1", 0), ("2", 0), ("2", 1)):
+        monkeypatch.setenv("SHRINKPATH_THREADS", threads)
+        found.append(posterior(X, Y**2, loss, prior, draws=30, seed=seed, warmup=20, thin=1).coef)
+    assert_array_equal(found[0], found[1])
+    assert not np.array_equal(found[0], found[2])
+    assert not np.array_equal(found[0][0], found[0][1])
+
+
+def test_ctrl_c_stops_every_chain(monkeypatch):
+    posterior(X, Y, draws=5)
+    started, advance = threading.Event(), progress.Progress.advance
+
+    def interrupt(self, count):
+        if not started.is_set():
+            started.set()
+            _thread.interrupt_main()
+        advance(self, count)
+
+    monkeypatch.setattr(progress.Progress, "advance", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        posterior(X, Y, thin=10**6)  # hours of work
+    assert posterior(X, Y, draws=5).coef.shape == (4, 5, 5)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    posterior(X, Y, draws=50)
+    assert ("Sampling" in screen.getvalue()) == terminal
+
+
+@pytest.mark.parametrize("mean", [0.01, 1, 1e8, 1e12, 1e17, np.inf])
+def test_inverse_gaussian_draws_hold_up_to_an_infinite_mean(mean):
+    draws = np.full(200_000, 1 / mean)
+    mixtures.fill_laplace_precisions(draws, np.random.default_rng(0))
+    assert (draws > 0).all()
+    assert np.isfinite(draws).all()
+    assert_allclose((1 / draws).mean(), 1 / mean + 1, rtol=0.01)
+    if mean > 1:
+        assert_allclose(np.median(draws), 2.19811, rtol=0.02)
+
+
+def test_every_kind_of_input_shares_one_compilation():
+    for columns in (X, np.asfortranarray(X), X[:, :1], X.astype("f4"), np.tile(X, 20)):
+        for loss, options in (("squared", {"alpha": 1}), ("absolute", {"dispersion": 1})):
+            posterior(columns, Y, loss, draws=2, chains=1, warmup=2, **options)
+    kernels = [f for f in vars(gibbs).values() if isinstance(f, numba.core.registry.CPUDispatcher)]
+    assert max(len(f.signatures) for f in kernels) == 1
