@@ -22,6 +22,12 @@ def fit(X=X, y=y, alpha=0.1, **options):
     return fit_path(X, y, alphas=[alpha], **options)[0]
 
 
+def spoil(values, i, j, bad):
+    values = values.copy()
+    values[i, j] = bad
+    return values
+
+
 def close(actual, expected):
     assert_allclose(actual, expected, rtol=6e-6, atol=1e-6)
 
@@ -238,10 +244,10 @@ def test_inputs_may_be_read_only_and_results_are():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"X": np.where(X == X[3, 2], np.nan, X)}, r"X\[3, 2\] is NaN"),
-        ({"X": np.where(X == X[0, 2], np.inf, X), "weights": w}, r"X\[0, 2\] is inf"),
-        ({"X": sparse.csr_array(np.where(X == X[3, 2], np.inf, X))}, r"X\[3, 2\] is inf"),
-        ({"X": np.where(NOISE == NOISE[0, 9], np.inf, NOISE)}, r"X\[0, 9\] is inf"),
+        ({"X": spoil(X, 3, 2, np.nan)}, r"X\[3, 2\] is NaN"),
+        ({"X": spoil(X, 0, 2, np.inf), "weights": w}, r"X\[0, 2\] is inf"),
+        ({"X": sparse.csr_array(spoil(X, 3, 2, np.inf))}, r"X\[3, 2\] is inf"),
+        ({"X": spoil(NOISE, 0, 9, np.inf)}, r"X\[0, 9\] is inf"),
         ({"X": X * 1e200}, "overflow"),
         ({"X": X[:, 0]}, "reshape"),
         ({"X": X[:0], "y": y[:0]}, "at least one row"),

@@ -142,7 +142,7 @@ def require_finite(values: Any, name: str) -> None:
 def _as_floats(values: Any, name: str, keep: type = np.float64) -> ndarray:
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")

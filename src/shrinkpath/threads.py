@@ -45,7 +45,7 @@ def thread_count() -> int:
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Return `[function(item) for item in items]`, computed on threads. Nested calls stay serial."""
+    """`[function(item) for item in items]`, computed on threads. Nested calls stay serial."""
     queue = list(enumerate(items))[::-1]
     if len(queue) < 2 or getattr(_task, "cancelled", None):
         return [function(item) for _, item in reversed(queue)]

@@ -171,7 +171,7 @@ class Design(ABC):
         return Scaling(mean if self.intercept else np.zeros(self.p), scale, deviation, size / scale)
 
     def block(self, columns: ndarray, scaling: Scaling | None = None) -> Block:
-        """All rows of some columns, under the design's scaling or the given one of those columns."""
+        """All rows of some columns, scaled as the design's own or as `scaling` says."""
         return self._block(slice(None), columns, scaling or self.scaling.take(columns))
 
     def blocks(
@@ -199,7 +199,7 @@ class Design(ABC):
             return False
         marks = self.row_marks()
         gaps = np.diff(np.sort(marks))
-        return np.count_nonzero(gaps > 1e-13 * np.abs(marks).max()) < self.p
+        return bool(np.count_nonzero(gaps > 1e-13 * np.abs(marks).max()) < self.p)
 
     def row_marks(self) -> ndarray:
         """A number for each row, which only equal rows share, to within rounding."""

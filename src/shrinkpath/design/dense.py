@@ -55,7 +55,7 @@ class DenseColumns:
         return out
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        rooted = self.values.astype(np.float32 if rough else np.float64)
+        rooted: Any = self.values.astype(np.float32 if rough else np.float64)
         rooted *= np.sqrt(weights).astype(rooted.dtype)
         return rooted @ rooted.T
 

@@ -40,7 +40,7 @@ class Sketch:
         self.error = share * LENGTH * np.sqrt(np.einsum("ij,ij->j", self.steps, self.steps))
 
     def dots(self, vectors: ndarray, scale: ndarray) -> ndarray:
-        """vectors X / scale. Column j is out by at most error[j] / scale[j] times a vector's length."""
+        """vectors X / scale, to within error / scale times the length of each vector."""
         out, jobs = np.zeros((len(vectors), len(scale))), []
         for run, values, steps in zip(self.runs, self.values, self.steps / scale, strict=True):
             for first in range(0, len(vectors), LANES):

@@ -181,7 +181,7 @@ def _queue(order: ndarray, size: int, urge: ndarray, spread: ndarray) -> int:
             a -= 1
         order[a] = j
         count = min(count + 1, limit)
-    return count
+    return int(count)
 
 
 @step

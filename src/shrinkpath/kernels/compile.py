@@ -32,7 +32,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def in_place(function: Callable[..., Any]) -> Any:
-    """A kernel that makes and returns no arrays. Counting no references, it compiles far quicker."""
+    """A kernel that makes and returns no arrays. It is spared the counting of references."""
     return kernel(function, _nrt=False)
 
 

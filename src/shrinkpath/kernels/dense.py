@@ -180,7 +180,7 @@ def covariance(total: ndarray, mean: ndarray, out: ndarray) -> None:
 def patch_gram(
     old: ndarray, source: ndarray, kept: ndarray, cross: ndarray, new: ndarray, out: ndarray
 ) -> None:
-    """Fill a symmetric matrix: `old` at `source` moves to `kept`, and `cross` has the rows `new`."""
+    """Fill a symmetric matrix: `old` at `source` moves to `kept`; `cross` has the rows `new`."""
     for a in range(kept.size):
         row, old_row = out[kept[a]], old[source[a]]
         for b in range(kept.size):

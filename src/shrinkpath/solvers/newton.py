@@ -31,14 +31,14 @@ class Accuracy(NamedTuple):
     excess: float  # the null model's loss above a perfect fit's
     curvature: float  # a typical second derivative of the loss
     gap: float  # how far above its minimum the objective may end
-    polish: bool  # go on to rounding error, where that costs little
     slack: ndarray  # a negligible gradient, for each entry of a point
-    rough: bool  # whether single-precision Hessians are worth trying
-    stopping: Stopping | None  # for sweeps, if they replace the Hessian matrix
+    polish: bool  # go on to rounding error, where that costs little
+    rough: bool = False  # whether single-precision Hessians are worth trying
+    stopping: Stopping | None = None  # for sweeps, if they replace the Hessian matrix
 
 
 class Newton:
-    """Follows the path on one working set. `alphas`, `points` and `gradients` are its fits so far."""
+    """Follows the path on one working set. `alphas`, `points` and `gradients` hold its fits."""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class Newton:
                 break
             gradients[pending] = slopes
             # Much of the Hessian's change is in its overall size, which is free to correct.
-            size = np.clip(curvature / self.hessian_curvature, 0.5, 2)
+            size = np.minimum(np.maximum(curvature / self.hessian_curvature, 0.5), 2)
             proposals = self.quadratic.steps(current, slopes / size[:, None], levels / size)
             fall = self._fall(current, slopes, proposals, levels)
             going = fall > self.accuracy.gap
@@ -129,7 +129,8 @@ class Newton:
             for fresh in (True,) if before == np.inf or accuracy.stopping else (False, True):
                 if fresh and not self._renew(point, alpha, point):
                     raise ConvergenceError(
-                        f"The {self.objective.loss.name} loss overflows. Check the scale of y and of the offset."
+                        f"The {self.objective.loss.name} loss overflows. "
+                        "Check the scale of y and of the offset."
                     )
                 proposal = self.quadratic.steps(point[None], gradient, levels)
                 fall = self._fall(point[None], gradient, proposal, levels)[0]
@@ -144,12 +145,9 @@ class Newton:
                 continue
             if (fall <= target or stalled) and self.floor <= 1e3 * _LEAST_FLOOR:
                 return self._keep(levels, point[None], gradient)
-            length, trial = 1.0, proposal[0]
-            while not (new := self._value(trial, alpha)) <= value - 0.01 * length * fall + 1e-14 * (
-                abs(value) + accuracy.excess
-            ):
-                length /= 4
-                trial = point + length * move
+            length, trial, new = self._search(point, proposal[0], value, fall, alpha)
+            if not length:
+                break
             # Where the loss is straight, as Huber's is, a floor on its curvature tames the step.
             lift = 1e-2 if length == 1 else 1 if length > 0.01 else 0.01 / length
             self.floor = min(max(self.floor * lift, _LEAST_FLOOR), 0.1)
@@ -158,6 +156,17 @@ class Newton:
             f"Newton's method did not converge at alpha={alpha:g}. Use larger alphas or a larger "
             "tol; for a loss of your own, check that it is convex and its derivatives are right."
         )
+
+    def _search(
+        self, point: ndarray, end: ndarray, value: float, fall: float, alpha: float
+    ) -> tuple[float, ndarray, float]:
+        """Backtrack from `end` until the objective falls enough: the length, point and value."""
+        rounding = 1e-14 * (abs(value) + self.accuracy.excess)
+        for length in 0.25 ** np.arange(60):
+            trial = end if length == 1 else point + length * (end - point)
+            if (new := self._value(trial, alpha)) <= value - 0.01 * length * fall + rounding:
+                return length, trial, new
+        return 0.0, point, value
 
     def _refuse_endless(self, point: ndarray, move: ndarray, value: float, alpha: float) -> None:
         """Raise if the loss has all but stopped falling, yet falls for ever along the move."""
@@ -197,7 +206,7 @@ class Newton:
             if outputs > 1 and self.terms.upper[-1] > 0:
                 # Raising all intercepts changes nothing; curvature that way holds their sum still.
                 hessian[-outputs:, -outputs:] += mean / outputs**2
-            hessian[np.diag_indices_from(hessian)] *= 1 + (1e-6 if self.rough else 1e-12)
+            hessian.flat[:: len(hessian) + 1] *= 1 + (1e-6 if self.rough else 1e-12)
             self.quadratic = GramQuadratic(hessian, self.terms, accuracy.slack, start)
         self.hessian_alpha, self.hessian_point = alpha, center
         self.hessian_curvature, self.rent = mean, 0.0

@@ -252,9 +252,9 @@ def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
 def _strongest(push: ndarray, threshold: float, least: int, most: int) -> ndarray:
     """Mark the coordinates pushed harder than `threshold`, within limits on their number."""
     marked = push > threshold
-    count = np.count_nonzero(marked)
+    count = int(np.count_nonzero(marked))
     wanted = min(max(count, least), most)
     if wanted > count:  # a few more cost less than the repeat of a batch
         marked = push > threshold / 2
-        count = np.count_nonzero(marked)
+        count = int(np.count_nonzero(marked))
     return marked if count <= wanted else push >= np.partition(push[marked], -wanted)[-wanted]

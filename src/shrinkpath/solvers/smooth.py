@@ -1,18 +1,16 @@
 """Any smooth loss: Newton's method on each working set of the path loop."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy import ndarray
 
-from ..design import DenseDesign
-from ..penalty import Penalty, Terms
+from ..penalty import Terms
 from ..problem import Problem
 from ..threads import cached_property
 from .base import NullModel
 from .descent import Stopping
 from .newton import Accuracy, Newton
 from .objective import Objective
+from .rotation import Rotation, gains_from_rotation
 from .screening import Fits, ScreenedSolver, WorkingSet
 from .solution import Solution
 from .spectral import Directions, root_from_rows
@@ -37,50 +35,42 @@ class SmoothSolver(ScreenedSolver):
     @cached_property
     def null(self) -> NullModel:
         design, loss, outputs = self.design, self.loss, self.loss.outputs
-        objective = Objective(design, loss, self._working(np.empty(0, np.intp)), False)
+        level = Objective(design, loss, self._working(np.empty(0, np.intp)), False)
+        perfect = level.blocks.reduce(lambda block: block.weights @ loss.perfect(block.y))
+        intercept, excess = self._fit_intercept(level, perfect)
+        noise, size = level.slope_size(intercept), design.p * outputs
+        if self.whole:
+            self._objective = self._objective_on(self._working(np.arange(size)), False)
+            point = np.append(np.zeros(size), intercept)
+            gradient = self._objective.gradient(point[None])[0][0, :size]
+        else:
+            gradient = design.gradient(level.residuals(intercept[None])).ravel()
+        return NullModel(intercept, max(excess, 1e-15 * abs(perfect), 1e-300), noise, gradient)
 
-        def mean_of(name: str) -> ndarray:
-            return objective.blocks.reduce(lambda block: block.weights @ getattr(block, name))
-
-        point = np.zeros(outputs)
+    def _fit_intercept(self, level: Objective, perfect: float) -> tuple[ndarray, float]:
+        """The intercepts that minimise an objective with no columns, and its excess there."""
+        design, loss, outputs = self.design, self.loss, self.loss.outputs
+        point = np.zeros((1, outputs))
         if design.intercept:
-            point += loss.link(mean_of("y")) - (0 if design.offset is None else mean_of("offset"))
-        perfect = objective.blocks.reduce(lambda block: block.weights @ loss.perfect(block.y))
-        excess, (gradient, curvature) = (
-            objective.value(point[None])[0],
-            objective.gradient(point[None]),
-        )
-        excess -= perfect
+            point += loss.link(level.blocks.reduce(lambda block: block.weights @ block.y))
+            if design.offset is not None:
+                point -= level.blocks.reduce(lambda block: block.weights @ block.offset)
+        excess = level.value(point)[0] - perfect
+        gradient, (curvature,) = level.gradient(point)
         if not np.isfinite(excess + gradient.sum()):
             raise ValueError(
                 f"The {loss.name} loss is not finite at the null model. "
                 "Check that y is in its domain, and that the offset is on the score's scale."
             )
-        if (
-            design.intercept
-            and gradient[0] @ gradient[0] > 1e-26 * excess * curvature[0]
-            and excess > 0
-        ):
+        steepness = np.vdot(gradient, gradient)
+        if design.intercept and excess > 0 and steepness > 1e-26 * excess * curvature:
             terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
-            typical = min(curvature[0], 1.0) or gradient[0] @ gradient[0] / excess
-            accuracy = Accuracy(
-                excess, typical, 1e-12 * excess, True, np.full(outputs, 1e-300), False, None
-            )
-            newton = Newton(objective, terms, accuracy, np.full(1, np.inf), point[None], gradient)
-            point = newton.follow(np.zeros(1))[0][0]
-            excess = objective.value(point[None])[0] - perfect
-        noise = objective.slope_size(point)
-        if self.whole:
-            self._objective = self._objective_on(
-                self._working(np.arange(design.p * outputs)), False
-            )
-            gradient = self._objective.gradient(
-                np.append(np.zeros(design.p * outputs), point)[None]
-            )[0]
-            gradient = gradient[0, :-outputs]
-        else:
-            gradient = design.gradient(objective.residuals(point[None])).ravel()
-        return NullModel(point, max(excess, 1e-15 * abs(perfect), 1e-300), noise, gradient)
+            typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
+            accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, polish=True)
+            newton = Newton(level, terms, accuracy, np.full(1, np.inf), point, gradient)
+            point = newton.follow(np.zeros(1))[0]
+            excess = level.value(point)[0] - perfect
+        return point[0], excess
 
     @cached_property
     def stopping(self) -> Stopping:
@@ -103,26 +93,21 @@ class SmoothSolver(ScreenedSolver):
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
-        most = (
-            min(3000, 500 + design.n * outputs)
-            if self.dense
-            else 200
-            if design.entries > 1e5
-            else 400
-        )
+        if self.dense:
+            most = min(3000, 500 + design.n * outputs)
+        else:
+            most = 200 if design.entries > 1e5 else 400
         sweeps = not self.whole and width > most
         self._objective = self._objective_on(working, sweeps)
-        sizes = np.append(
-            self.gradient_sizes[working.coordinates % design.p], [null.noise] * outputs
-        )
+        sizes = self.gradient_sizes[working.coordinates % design.p]
         accuracy = Accuracy(
             null.excess,
             null.curvature,
-            _SAFETY * self.problem.tol * null.excess,
-            self.polish,
-            1e-12 * sizes + 1e-300,
-            self.dense and design.n * width**2 > 2e6 and self._in_single_range,
-            self.stopping if sweeps else None,
+            gap=_SAFETY * self.problem.tol * null.excess,
+            slack=1e-12 * np.append(sizes, [null.noise] * outputs) + 1e-300,
+            polish=self.polish,
+            rough=self.dense and design.n * width**2 > 2e6 and self._in_single_range,
+            stopping=self.stopping if sweeps else None,
         )
         newton = Newton(
             self._objective,
@@ -145,63 +130,27 @@ class SmoothSolver(ScreenedSolver):
         return super()._solution(working, terms, fits)
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
-        design = self.design
-        if (
-            self.dense
-            and design.p > max(1.5 * design.n, 100)
-            and alphas[-1] > 0
-            and terms is self.problem.terms
-            and terms.l2.any()
-            and not terms.l1.any()
-            and terms.unbounded
-        ):
-            solution = self._ridge_in_row_space(alphas)
-        else:
-            solution = super()._solve_falling(alphas, terms, start)
-        unpenalised = (alphas == 0) | ~terms.penalised.any()
+        if alphas[-1] > 0 and terms is self.problem.terms and gains_from_rotation(self.problem):
+            return self._solve_rotated(alphas, terms)
+        solution = super()._solve_falling(alphas, terms, start)
+        unpenalised, coef = (alphas == 0) | ~terms.penalised.any(), solution.coef
         if unpenalised.any() and terms.unbounded and 0 < len(solution.columns) <= 4000:
-            root = root_from_rows(design, solution.columns, None)
-            solution.coef[unpenalised] = Directions(root.matrix, root.noise).shortest(
-                solution.coef[unpenalised]
-            )
+            root = root_from_rows(self.design, solution.columns, None)
+            coef[unpenalised] = Directions(root.matrix, root.noise).shortest(coef[unpenalised])
         return solution
 
-    def _ridge_in_row_space(self, alphas: ndarray) -> Solution:
-        """Ridge coefficients lie in the span of the rows, so n rotated columns stand for all p."""
-        design, terms, p = self.design, self.problem.terms, self.design.p
-        columns = np.flatnonzero(terms.movable[:p])
-        block, l2 = design.block(columns), terms.l2[columns]
-        Z, stretch = block.Z.array(), 1 / np.sqrt(np.where(l2 > 0, l2, np.inf))[:, None]
-        shrunk = Z * stretch
-        values, vectors = np.linalg.eigh(shrunk.T @ shrunk)
-        kept = values > 1e-14 * values[-1]
-        lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
-        X, rank = np.hstack([vectors * lengths, Z[l2 == 0].T]), len(lengths)
-        factor, limit = np.arange(X.shape[1]) < rank, np.full(X.shape[1], np.inf)
-        rotated = replace(
-            self.problem,
-            design=DenseDesign(
-                X, np.arange(design.n), *block[1:3], 1.0, block.offset, False, design.intercept
-            ),
-            penalty=Penalty(0.0, None, factor * 1.0, -limit, limit),
-        )
-        inner = SmoothSolver(rotated, len(alphas))
-        inner.whole = X.shape[1] * self.loss.outputs <= 3000
-        small = ScreenedSolver._solve_falling(inner, alphas, rotated.terms, None)
-        slopes, intercept = small.in_original_units()
-        dual = (slopes[..., :rank] / lengths @ vectors.T).reshape(-1, design.n)
-        coef = (dual @ shrunk.T * stretch.T).reshape(len(alphas), -1, len(columns))
-        coef[..., l2 == 0] = slopes[..., rank:]
+    def _solve_rotated(self, alphas: ndarray, terms: Terms) -> Solution:
+        rotation, m = Rotation(self.problem), len(alphas)
+        inner = SmoothSolver(rotation.problem, m)
+        inner.whole = inner.design.p * self.loss.outputs <= 3000
+        rotated = ScreenedSolver._solve_falling(inner, alphas, rotation.problem.terms, None)
+        slopes, intercept = rotated.in_original_units()
+        points = np.hstack([rotated.coef.reshape(m, -1), rotated.intercept])
+        residuals = inner._objective.residuals(points)
+        coef = rotation.undo(slopes.reshape(len(residuals), -1)).reshape(m, -1)
+        gradient, balance = rotation.Z.dots(residuals), residuals.sum(axis=1)
+        fits = Fits(alphas, coef, gradient.reshape(m, -1), intercept, balance.reshape(m, -1))
         working = self._working(np.flatnonzero(terms.movable))
-        residuals = inner._objective.residuals(
-            np.hstack([small.coef.reshape(len(alphas), -1), small.intercept])
-        )
-        coef, gradient = (
-            coef.reshape(len(alphas), -1),
-            block.Z.dots(residuals).reshape(len(alphas), -1),
-        )
-        balance = residuals.sum(axis=1).reshape(intercept.shape)
-        fits = Fits(alphas, coef, gradient, intercept, balance)
         return self._solution(working, terms.take(working.coordinates), fits)
 
 
