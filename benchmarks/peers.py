@@ -25,6 +25,13 @@ def install_from_pypi(package):
     subprocess.run([python_of(package), "-m", "pip", "install", "--quiet", package], check=True)
 
 
+def install_beside_ours(package):
+    """For a peer that must share our Dask cluster: a folder to add to the workers' path."""
+    options = ["--quiet", "--no-deps", "--target", HOME / package]
+    packages = [package, "multipledispatch", "sparse"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, *packages], check=True)
+
+
 def install_r(name):
     conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
     if conda is None:
@@ -38,6 +45,7 @@ ENVIRONMENTS = {
     "r": ("glmnet and quantreg", install_r),
     "adelie": ("adelie", install_from_pypi),
     "numpyro": ("NumPyro", install_from_pypi),
+    "dask-glm": ("dask-glm", install_beside_ours),
 }
 
 

@@ -150,7 +150,7 @@ def normal_approximation(
 def expand(
     problem: Problem, layout: Layout, coef: ndarray, intercept: ndarray
 ) -> tuple[float, ndarray, ndarray]:
-    """The mean loss at an estimate, with its downhill gradient and Hessian in the layout's table."""
+    """The mean loss at an estimate, with its downhill gradient and Hessian in the table."""
     design, loss, outputs, columns = problem.design, problem.loss, layout.outputs, layout.columns
     center, scale, _, spread = design.scaling.take(columns)
     point = np.append(coef[:, columns] * scale, intercept + coef[:, columns] @ center)
@@ -164,4 +164,5 @@ def expand(
     order = order[:, : layout.width].ravel()
     size = np.tile(np.append(spread, 1.0)[: layout.width], outputs)
     hessian = objective.hessian(point, 0.0, False)[0][np.ix_(order, order)]
-    return mean_loss, objective.gradient(point[None])[0][0, order] / size, hessian / np.outer(size, size)
+    downhill = objective.gradient(point[None])[0][0, order]
+    return mean_loss, downhill / size, hessian / np.outer(size, size)

@@ -162,7 +162,7 @@ class ShardedDesign(Design):
     def refuse_values(self) -> NoReturn:
         raise ValueError(OVERFLOW)
 
-    block = gradient = row_marks = _columns = _runs = _refuse_rows  # type: ignore[assignment]
+    block = gradient = row_marks = _columns = _runs = _refuse_rows
 
 
 @dataclass(frozen=True, eq=False)

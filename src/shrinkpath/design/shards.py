@@ -162,7 +162,9 @@ def _real(X: Any) -> Any:
         raise ValueError(
             f"X is a {type(X).__name__} of {X.dtype}. Shards must be dense arrays of real numbers."
         )
-    return X.astype(float).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    return (
+        np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    )
 
 
 def _as_array(values: Any) -> Any:

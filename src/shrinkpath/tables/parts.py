@@ -66,9 +66,8 @@ def find_files(source: Any, always: bool = False) -> list[Path]:
     else:
         return []
     if not (files := sorted(file.absolute() for file in found if file.is_file())):
-        raise ValueError(
-            f"No {'Parquet file is in' if path.is_dir() else 'file matches'} {path}. Check the path."
-        )
+        lack = "Parquet file is in" if path.is_dir() else "file matches"
+        raise ValueError(f"No {lack} {path}. Check the path.")
     return files
 
 

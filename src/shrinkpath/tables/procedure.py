@@ -82,7 +82,7 @@ class Study(NamedTuple):
     plan: Plan
     summaries: Summaries
     trained: Trained
-    count: int  # of the rows used
+    size: int  # the number of rows used
     rows: Rows  # those, or a random sample of them
     held_out: np.ndarray  # for each of `rows`
     error: ErrorEstimate

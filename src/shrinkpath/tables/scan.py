@@ -192,7 +192,7 @@ class Encoder:
 
     def __call__(self, piece: Piece, _: Place) -> Shard:
         rows, encoding = piece.rows, self.encoding
-        X = encoding.design(rows.variables) if encoding.width else np.zeros((len(rows), 1))
+        X: Any = encoding.design(rows.variables) if encoding.width else np.zeros((len(rows), 1))
         X = X.toarray() if sparse.issparse(X) else X
         encoding.average_new_levels(rows.variables, X)
         y = rows.y.astype(np.intp) if self.scale is None else rows.y / self.scale

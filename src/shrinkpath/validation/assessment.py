@@ -158,9 +158,8 @@ def _judge(
     design = problem.design
     gain = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
     if not design.in_memory:
-        settled = replace(problem, loss=metric.loss)
         tallies = run_tasks(
-            lambda k: shard_tally(settled, outcomes[k].prediction, folds, k, metric),
+            lambda k: shard_tally(problem, outcomes[k].prediction, folds, k, metric),
             range(len(folds)),
             design,
         )
@@ -198,7 +197,9 @@ def _judge(
 def shard_tally(problem: Problem, fit: Any, folds: Folds, k: int, metric: Metric) -> Tally:
     """The tally of one fit and of the intercept alone on fold k's test rows, from sums."""
     rows, train = problem.design.reweighted(folds.test(k)), problem.reweighted(folds.train(k))
-    null = make_solver(replace(train, design=replace(train.design, intercept=True)), 1).null
+    alone = replace(train.design, intercept=True)
+    no_columns = as_penalty(alone.p, 1.0, None, np.full(alone.p, np.inf), None)
+    null = make_solver(replace(train, design=alone, penalty=no_columns), 1).null
     coef, intercept = np.concatenate([fit.coef, 0 * fit.coef]), [*fit.intercept, null.intercept]
     both = replace(fit, coef=coef, intercept=np.array(intercept))
     share = rows.total_weight / problem.design.total_weight

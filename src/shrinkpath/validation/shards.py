@@ -90,7 +90,7 @@ def pose_folds(
 def pose_nested_folds(
     X: Any, y: Any, plans: tuple[Any, Any], groups: Any, metric: Any, seed: Any, options: Any
 ) -> tuple[Problem, Search, Folds, Callable[[ndarray], Folds]]:
-    """The same for `assess`, whose plans are `outer` and `cv`. The folds are `nested_folds`' own."""
+    """The same for `assess`, whose plans are `outer` and `cv`. See `nested_folds`."""
     _require_sums(metric, *plans)
     if _can_deal(y, *plans):
         arrays, dealer = _dealt(X, groups, seed, options, *plans)
