@@ -49,7 +49,7 @@ def refuse_dask(X: Any) -> None:
 
 def as_vector(values: Any, name: str, length: int, per: str = "row of X") -> ndarray:
     """Return `length` finite floats."""
-    vector = _one_per(_as_floats(values, name), name, length, per)
+    vector = one_per(_as_floats(values, name), name, length, per)
     require_finite(vector, name)
     return vector
 
@@ -94,7 +94,7 @@ def as_per_column(values: Any, name: str, count: int) -> ndarray:
     """Return one number per column, from that many or from one for all. They may be infinite."""
     vector = _as_floats(values, name)
     vector = np.full(count, vector) if vector.ndim == 0 else vector
-    vector = _one_per(vector, name, count, "column of X")
+    vector = one_per(vector, name, count, "column of X")
     if np.isnan(vector).any():
         raise ValueError(f"{name} is NaN for column {np.isnan(vector).argmax()}. Give a number.")
     return vector
@@ -102,7 +102,7 @@ def as_per_column(values: Any, name: str, count: int) -> ndarray:
 
 def as_labels(y: Any, count: int, rows: ndarray, name: str = "y") -> tuple[ndarray, ndarray]:
     """Return the labels that occur in `rows`, sorted, and each of those rows' position in them."""
-    labels = _one_per(np.asarray(y), name, count, "row of X")
+    labels = one_per(np.asarray(y), name, count, "row of X")
     if labels.dtype.kind == "f":
         require_finite(labels, name)
     try:
@@ -154,7 +154,7 @@ def _as_floats(values: Any, name: str, keep: type = np.float64) -> ndarray:
         ) from None
 
 
-def _one_per(values: ndarray, name: str, length: int, per: str) -> ndarray:
+def one_per(values: ndarray, name: str, length: int, per: str) -> ndarray:
     if values.shape not in ((length,), (length, 1)):
         raise ValueError(
             f"{name} has the shape {values.shape}. Give one value per {per}: {length} in all."

@@ -2,7 +2,9 @@
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold, ShuffleSplit
@@ -145,6 +147,15 @@ def test_dealt_groups_stay_whole_across_shards():
     assert assess(cut(X), cut(y), alphas=8).value < 0.01 * y.var()
 
 
+def test_a_dask_frame_with_text_labels(data):
+    frame = pd.DataFrame(data[0]).add_prefix("x").assign(label=data[1]["logistic"])
+    lazy = dd.from_pandas(frame, 4).query("index < 150 or index >= 300")  # one part is empty
+    X, y, options = lazy.drop(columns="label"), lazy["label"], {"loss": "logistic", **TIGHT}
+    ours, theirs = cv_path(X, y, 2, **options).path, fit_path(X.compute(), y.compute(), **options)
+    assert_same_path(ours, theirs)
+    assert (ours.names, list(ours.classes)) == (theirs.names, ["no", "yes"])
+
+
 def test_a_column_far_from_zero(data):
     X, y = data[0] + [1e9, 0, 0, 0, 0, 0], data[1]["squared"]
     ours = cv_path(cut(X), cut(y), FOLDS, alphas=8)
@@ -216,6 +227,7 @@ def test_a_nan_is_named(data, loss, weights):
     ("change", "message"),
     [
         ({"y": cut(np.where(np.arange(600) == 9, np.inf, 1))}, r"chunk 2.* y\[2\] is inf"),
+        ({"y": cut(np.where(WEIGHTS, 1, np.nan)), "loss": "logistic"}, r"chunk .* is NaN"),
         ({"y": np.ones(599)}, "600 in all"),
         ({"y": cut(np.ones((600, 2)))}, "y has the shape"),
         ({"weights": cut(WEIGHTS - 1)}, r"weights\[\d\] is negative"),

@@ -10,7 +10,9 @@ from typer.testing import CliRunner
 
 import shrinkpath
 from shrinkpath.cli import app
+from shrinkpath.solvers import Solver
 from shrinkpath.tables import parts, procedure, streaming
+from shrinkpath.validation import tuning
 from shrinkpath.validation.folds import partition
 from shrinkpath.validation.shards import Dealer
 
@@ -75,7 +77,10 @@ def deal_as_streamed(monkeypatch, y, stratified):
 )
 def test_the_model_is_that_of_one_table(table, tmp_path, monkeypatch, target, options, accuracy):
     for module in (procedure, streaming):
-        monkeypatch.setattr(module, "ALPHAS", 41 if accuracy < 1e-3 else 3)
+        monkeypatch.setattr(module, "ALPHAS", 41 if accuracy < 1e-3 else 2)
+    if accuracy > 1e-3:  # two light penalties keep the passes few
+        monkeypatch.setattr(Solver, "alpha_range", lambda self: (0.02, 0.019))
+        monkeypatch.setattr(tuning, "_MOST_DECADES", 0)
     table = with_target(table, target)
     ours = shrinkpath.fit(write(table, tmp_path), target, **options)
     deal_as_streamed(monkeypatch, table[target].to_numpy(), target == "kind")
@@ -119,7 +124,8 @@ def test_groups_stay_whole_across_files(tmp_path):
     rng, group = np.random.default_rng(0), np.arange(900) % 60
     y = rng.standard_normal(60)[group] + 0.01 * rng.standard_normal(900)
     table = pa.table({"g": group, "twin": [f"t{g}" for g in group], "y": y})
-    error = shrinkpath.fit(write(table, tmp_path), "y", group="g", l1_ratio=1).error
+    with pytest.warns(UserWarning, match="nearly is the target"):
+        error = shrinkpath.fit(write(table, tmp_path), "y", group="g", l1_ratio=1).error
     assert error.value > 0.9 * y.std()
 
 

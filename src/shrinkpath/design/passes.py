@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from ..threads import serial_blas
 
-_FAN_IN = 8  # totals that one task combines
 _MOST_THREADS = 32  # fits side by side, at each level of nesting
 
 Place = tuple[int, int]  # a part's number, and a piece's within it
@@ -40,6 +39,7 @@ class Passes:
         read: Callable[[Any], Iterable[Any]] = lambda part: [part],
     ) -> None:
         self.parts, self.graph, self.read, self.count = parts, graph, read, 0
+        self.fan_in = 8  # the totals that one task holds and combines
         self._changed = threading.Condition()
         self._waiting: list[tuple[Request, Future]] = []
         self._running = 0  # threads that may yet ask for something in this pass
@@ -140,8 +140,8 @@ class Passes:
         while len(level) > 1:  # a fixed tree, so that rounding ignores who ends first
             totals = [TaskRef(task.key) for task in level]
             level = [
-                Task((f"combine-{name}", len(totals), k), combine, *totals[k : k + _FAN_IN])
-                for k in range(0, len(totals), _FAN_IN)
+                Task((f"combine-{name}", len(totals), k), combine, *totals[k : k + self.fan_in])
+                for k in range(0, len(totals), self.fan_in)
             ]
             graph |= {task.key: task for task in level}
         return (dask.base.get_scheduler() or dask.threaded.get)(graph, [level[0].key])[0]

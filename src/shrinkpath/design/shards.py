@@ -1,7 +1,8 @@
 """Users' Dask and device arrays, cut into shards: runs of rows, each with its own y and weights."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
-from ..inputs import Names, as_labels, as_offset, as_vector, is_dask, require_finite
+from ..inputs import Names, as_offset, as_vector, is_dask, one_per, require_finite
 from .passes import Passes, Place
 from .rowsums import first_not_finite, is_foreign, on_host
 
@@ -96,6 +97,7 @@ class Arrays:
                 )
         if is_dask(X):
             passes = _dask_passes(X, list(sides.values()), sizes)
+            passes.count = int(bool(sizes) and np.isnan(X.shape[0]))  # to count the rows
         else:
             passes = Passes([[X, *map(on_host, sides.values())]], None)
         starts = np.cumsum([0, *sizes]) if sizes and len(sizes) > 1 else None
@@ -119,14 +121,10 @@ class _Loader:
         count, name = X.shape[0], f"chunk {place[0]}" if self.chunked else ""
         if self.starts is not None:
             name += f", which starts at row {self.starts[place[0]]}"
-        try:
+        with naming(name):
             X = _real(X)
-            y, weights, offset = (sides.get(side) for side in ("y", "weights", "offset"))
-            if self.labelled:
-                classes, codes = as_labels(y, count, np.arange(count))
-                y = classes[codes]
-            else:
-                y = as_vector(y, "y", count)
+            y, weights, offset = sides["y"], sides.get("weights"), sides.get("offset")
+            y = one_per(y, "y", count, "row of X") if self.labelled else as_vector(y, "y", count)
             if weights is not None:
                 weights = as_vector(weights, "weights", count)
                 if (negative := np.flatnonzero(weights < 0)).size:
@@ -136,23 +134,23 @@ class _Loader:
             cell, units = sides.get("cell", np.zeros(count, np.int8)), sides.get("units")
             if self.deal:
                 cell, units = self.deal(count, y, sides.get("groups"), place)
-        except ValueError as error:
-            raise named(error, name) from None
         return Shard(X, y, weights, offset, cell, units, name)
 
 
-def named(error: ValueError, name: str) -> ValueError:
-    """An error that says which shard it is about."""
-    return ValueError(f"In {name}: {error}") if name else error
+@contextmanager
+def naming(shard: object) -> Iterator[None]:
+    """Make an error about the data say which shard it is in."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In {shard}: {error}" if shard else str(error)) from None
 
 
 def require_finite_shard(shard: Shard) -> None:
     if found := first_not_finite(shard.X):
         row, column, value = found
-        try:
+        with naming(shard.name):
             require_finite(sparse.coo_array(([value], ([row], [column]))), "X")
-        except ValueError as error:
-            raise named(error, shard.name) from None
 
 
 def _real(X: Any) -> Any:
@@ -162,9 +160,7 @@ def _real(X: Any) -> Any:
         raise ValueError(
             f"X is a {type(X).__name__} of {X.dtype}. Shards must be dense arrays of real numbers."
         )
-    return (
-        np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
-    )
+    return np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else np.asarray(X)
 
 
 def _as_array(values: Any) -> Any:

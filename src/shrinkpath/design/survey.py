@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from ..inputs import as_labels
 from .moments import Moments
 from .rowsums import moments_of
-from .shards import Shard, Shards, require_finite_shard
+from .shards import Shard, Shards, naming, require_finite_shard
 
 MOST_COLUMNS = 10_000  # times the classes, for softmax: the side of a Hessian
 _MOST_CELLS = 500  # to have moments of their own
 _MOST_MOMENTS = 2.5e8  # numbers in all cells' moments together: 2 GB for each running task
+_LARGE_TOTAL = 2e6
 _MOST_LABELS = 10_000
 
 
@@ -47,6 +49,8 @@ def survey(shards: Shards, labelled: bool) -> Survey:
     require_narrow(shards.columns)
     cells = shards.cells
     few = cells == 1 or (cells <= _MOST_CELLS and cells * shards.columns**2 <= _MOST_MOMENTS)
+    if cells * shards.columns**2 > _LARGE_TOTAL:
+        shards.passes.fan_in = 2
     found = shards.passes.total(shards.load, partial(_survey, cells, labelled, few), add)
     if found is None:
         raise ValueError("X has no rows of positive weight. Give at least one.")
@@ -97,7 +101,8 @@ def _survey(cells: int, labelled: bool, with_moments: bool, shard: Shard) -> Sur
         if not all(np.isfinite(part.covariance.trace()) for part in moments.values()):
             require_finite_shard(shard)
     if labelled:
-        labels, codes = np.unique(y, return_inverse=True)
+        with naming(shard.name):
+            labels, codes = as_labels(shard.y, count, rows)
     else:
         labels, codes = np.array([-1.0, 0.0, 1.0]), np.sign(y).astype(np.intp) + 1
     occurs = np.zeros((len(_require_few(labels)), cells), bool)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -20,7 +21,7 @@ def weighted_quantile(values: ndarray, weights: ndarray, level: float) -> float:
 def quantile_in_passes(blocks: Blocks, values: Callable[[Block], ndarray], level: float) -> float:
     """The same exactly, for rows that can't be sorted: each of four passes fixes more bits."""
 
-    def histogram(low: np.int64, high: np.int64, spare: int, block: Block) -> tuple[ndarray, ndarray]:
+    def histogram(low: Any, high: Any, spare: int, block: Block) -> tuple[ndarray, ndarray]:
         keys = np.clip(_ordered(values(block).view(np.int64)), low, high)
         return _totals(keys >> spare << spare, block.weights)
 

@@ -1,7 +1,6 @@
 """What is done to each piece of a streamed table, wherever Dask runs it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from operator import add
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from ..design.passes import Passes, Place
-from ..design.shards import Shard
+from ..design.shards import Shard, naming
 from ..validation.shards import Dealer
 from .cells import Levels, as_text, sample
 from .columns import Number, Variable
@@ -57,7 +56,7 @@ def plan_parts(parts: list[Part], options: Options, warn: Any) -> tuple[Plan, li
 
     def examples(part: Part) -> Iterator[dict[str, pa.Table]]:
         for table in part.pieces(options, wanted):
-            with _naming(part):
+            with naming(part.path):
                 yield {name: _distinct(pa.table({name: table[name]})) for name in wanted}
 
     def union(one: Any, other: Any) -> Any:
@@ -109,14 +108,6 @@ def _stacked(tables: list[pa.Table]) -> pa.Table:
         raise ValueError(f"The files' columns differ ({error}). Save them all alike.") from None
 
 
-@contextmanager
-def _naming(part: Part) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"In {part.path}: {error}") from None
-
-
 class Piece(NamedTuple):
     """Some rows that have been read and dealt into cells."""
 
@@ -139,7 +130,7 @@ class Reader:
     def __call__(self, part: Part) -> Iterator[Piece]:
         for count, table in enumerate(part.pieces(self.options)):
             told: list[str] = []
-            with _naming(part):
+            with naming(part.path):
                 rows = self.plan.read(table, told.append)
             cell, units = self.dealer(len(rows), rows.y, rows.groups, (part.number, count))
             if self.width is None:
@@ -189,6 +180,7 @@ class Encoder:
     encoding: Encoding
     scale: float | None  # None for classes
     mean_weight: float
+    cells: np.ndarray  # what each of the dealer's becomes
 
     def __call__(self, piece: Piece, _: Place) -> Shard:
         rows, encoding = piece.rows, self.encoding
@@ -197,7 +189,8 @@ class Encoder:
         encoding.average_new_levels(rows.variables, X)
         y = rows.y.astype(np.intp) if self.scale is None else rows.y / self.scale
         weights = None if rows.weights is None else rows.weights / self.mean_weight
-        return Shard(np.ascontiguousarray(X), y, weights, None, piece.cell, piece.units, piece.name)
+        cell = self.cells[piece.cell]
+        return Shard(np.ascontiguousarray(X), y, weights, None, cell, piece.units, piece.name)
 
 
 def joined(parts: list[Rows]) -> Rows:

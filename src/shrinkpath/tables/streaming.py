@@ -16,7 +16,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..bayes import posterior
 from ..bayes.progress import Progress
 from ..design.passes import Passes
 from ..design.sharded import refuse
@@ -25,6 +24,7 @@ from ..design.survey import require_narrow
 from ..losses import Huber, PiecewiseLinear
 from ..problem import Problem
 from ..validation.assessment import Assessment, shard_tally, summarise_tallies
+from ..validation.folds import Folds
 from ..validation.metrics import Tally, as_metric
 from ..validation.shards import Dealer, occupied
 from ..validation.tuning import pose_search, tune
@@ -36,9 +36,12 @@ from .plan import Options, Plan, Rows
 from .procedure import ALPHAS, FOLDS, L1_RATIOS, REPORTED, Study, Trained, in_own_units
 from .scan import Census, Encoder, Piece, Reader, as_it_is, joined, plan_parts
 from .summaries import Summaries, merge
-from .uncertainty import _CHAINS, _DRAWS, _MOST_FACTORED, _PRIORS, _central
+from .uncertainty import sharded_intervals
 
 _SAMPLE_ROWS, _SAMPLE_ENTRIES = (5_000, 50_000), 1_500_000
+# Each fit sees the rows as a cell for each of its tuning folds, and one more that it is tested on.
+_TUNING = Folds(np.array([*range(FOLDS), -1]), FOLDS)
+_TESTING = Folds(np.array([0] * FOLDS + [1]), 2, np.eye(2, dtype=int)[None])
 
 
 def study_files(files: list[Path], options: Options, scheduler: str | None) -> Study:
@@ -65,6 +68,7 @@ def study_files(files: list[Path], options: Options, scheduler: str | None) -> S
 
     count, no_target, no_weight = stream.census.counts.tolist()
     notes += accounts.row_notes(plan.target.name, no_target, no_weight)
+    notes += [accounts.POLYNOMIAL] * (options.degree > 1)
     notes.append(f"Streamed {counted(len(files), 'file')} in {passes.count} passes.")
     if len(sample) < count:
         notes.append(
@@ -119,17 +123,16 @@ class Stream:
             scale = reduce(add, (self.census.targets[k] for k in kept)).sd or 1.0
             target = msgspec.structs.replace(target, scale=scale)
         mean_weight = sum(part.weight for part in self.census.targets) / self.census.counts[0]
-        encoder = Encoder(encoding, None if target.classes else target.scale, mean_weight)
-        shards = Shards(self.passes, encoder, max(encoding.width, 1), len(self.outer.cell))
+        cells = np.where(self.outer.cell == held_out, FOLDS, self.inner.cell)
+        encoder = Encoder(encoding, None if target.classes else target.scale, mean_weight, cells)
+        shards = Shards(self.passes, encoder, max(encoding.width, 1), FOLDS + 1)
         ratios = L1_RATIOS if self.options.l1_ratio is None else [self.options.l1_ratio]
         problem, search = pose_search(
             shards, None, FOLDS, None, ALPHAS, l1_ratio=ratios, loss=target.solver_loss()
         )
-        self.problems[held_out], cells = problem, self.outer.cell != held_out
-        inner = occupied(
-            self.inner.within(cells), problem.design, bool(self.options.group), "tuning"
-        )
-        return Trained(target, encoding, tune(problem.reweighted(cells), inner, search))
+        self.problems[held_out] = problem
+        inner = occupied(_TUNING, problem.design, bool(self.options.group), "tuning")
+        return Trained(target, encoding, tune(problem.reweighted(inner.used), inner, search))
 
     def assess(self, final: Trained, folds: list[Trained]) -> tuple[Any, Rows, np.ndarray]:
         """Return the error on all rows, and a sample of rows with their held-out predictions."""
@@ -142,8 +145,8 @@ class Stream:
             problem = self.problems[k]
             if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
                 problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
-            outer = replace(self.outer, groups=self.outer.cell if self.options.group else None)
-            found = shard_tally(problem, own.curve.solution().take([own.best]), outer, k, metric)
+            test = replace(_TESTING, groups=_TESTING.cell if self.options.group else None)
+            found = shard_tally(problem, own.curve.solution().take([own.best]), test, 0, metric)
             return found.in_units(scale ** (2 if metric.name == "mse" else 1))
 
         rows = np.clip(_SAMPLE_ENTRIES // final.encoding.width, *_SAMPLE_ROWS)
@@ -159,18 +162,6 @@ class Stream:
         scores = np.concatenate([scores for _, scores in drawn])
         held_out = loss.inverse_link(scores if loss.outputs > 1 else scores[:, 0])
         return in_own_units(found), joined([rows for rows, _ in drawn]), held_out
-
-
-def sharded_intervals(trained: Trained, seed: int) -> tuple[np.ndarray, str]:
-    """The same for streamed rows, from moments or from a normal approximation."""
-    problem = trained.tuning.curve.solver.problem
-    wide = problem.design.p * problem.loss.outputs > _MOST_FACTORED
-    squared = trained.target.loss == "squared"
-    options: dict[str, Any] = {"prior": "normal" if wide else None, "seed": seed}
-    post = posterior(problem.design.X, None, problem.loss, draws=_DRAWS, chains=_CHAINS, **options)
-    prior = _PRIORS.get(post.prior.name, post.prior.name)
-    how = "" if squared else ", by the normal approximation"
-    return _central(post.coef, trained), f"95% credible, under a {prior} prior{how}"
 
 
 def _draw(share: float, seed: int, piece: Piece, place: tuple[int, int]) -> tuple[Rows, np.ndarray]:

@@ -44,6 +44,18 @@ def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.n
     return _central(draws, trained), f"the Bayesian bootstrap, as {reason}; {caveat}"
 
 
+def sharded_intervals(trained: Trained, seed: int) -> tuple[np.ndarray, str]:
+    """The same for streamed rows, from moments or from a normal approximation."""
+    problem = trained.tuning.curve.solver.problem
+    wide = problem.design.p * problem.loss.outputs > _MOST_FACTORED
+    squared = trained.target.loss == "squared"
+    options: dict[str, Any] = {"prior": "normal" if wide else None, "seed": seed}
+    post = posterior(problem.design.X, None, problem.loss, draws=_DRAWS, chains=_CHAINS, **options)
+    prior = _PRIORS.get(post.prior.name, post.prior.name)
+    how = "" if squared else ", by the normal approximation"
+    return _central(post.coef, trained), f"95% credible, under a {prior} prior{how}"
+
+
 def _central(draws: np.ndarray, trained: Trained) -> np.ndarray:
     draws = trained.as_effects(draws.reshape(-1, *trained.line[1].shape) * trained.target.scale)
     return np.quantile(draws, _ENDS, axis=0)

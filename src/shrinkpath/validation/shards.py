@@ -47,11 +47,14 @@ class Dealer:
         self, count: int, y: ndarray, groups: Any, place: Place
     ) -> tuple[ndarray, ndarray | None]:
         units = None
-        if groups is None:
+        if groups is None or not count:
             rng = np.random.default_rng([self.seed, *place])
             order, spots = rng.permutation(count), np.empty(count)
-            if self.stratified:
-                order = order[np.argsort(y[order], kind="stable")]
+            if self.stratified and count:
+                classes, codes = as_labels(y, count, order)
+                order = order[
+                    np.argsort(codes.astype(np.min_scalar_type(len(classes))), stable=True)
+                ]
             spots[order] = (rng.random() + _GOLDEN * np.arange(count)) % 1
         else:
             labels, codes = as_labels(groups, count, np.arange(count), "groups")
