@@ -28,7 +28,7 @@ from .solution import Solution
 def has_kinks(problem: Problem) -> bool:
     """Whether the loss has a kink, or a bend that is as good as one on the target's scale."""
     loss, design = problem.loss, problem.design
-    if not isinstance(loss, Huber) or loss.delta is None:
+    if not isinstance(loss, Huber) or loss.delta is None or not design.in_memory:
         return isinstance(loss, PiecewiseLinear)
     y, weights = design.response, design.weights
     deviations = np.abs(y - weighted_quantile(y, weights, 0.5) * design.intercept)
