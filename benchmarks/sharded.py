@@ -101,22 +101,25 @@ def logistic(n=200_000, p=50):
     with cluster():
         data = held(X, y)
         wait(data)
-        shrinkpath.fit_path(*data, alphas=2, **options)
+        shrinkpath.fit_path(*data, alphas=exact.alphas[:3], **options)
         ours, path = best_of(partial(shrinkpath.fit_path, *data, **options), 4)
         worst = max(excess(coef, k) for k, coef in enumerate(path.coef))
         print(f"logistic {n:,} × {p}: 100 alphas in {ours:.2f} s and {path.passes} passes")
         print(f"  at worst {worst:.0e} above the optimum", flush=True)
-        solvers = {
-            "proximal_grad": lambda tol: partial(algorithms.proximal_grad, tol=tol),
-            "admm": lambda tol: partial(algorithms.admm, abstol=tol, reltol=tol, rho=n / 100),
+        admm = partial(algorithms.admm, abstol=0, reltol=0, rho=n / 100)
+        ladders = {  # each from loose to tight
+            "proximal_grad": [
+                partial(algorithms.proximal_grad, tol=10.0**-k, max_iter=2000) for k in range(5, 12)
+            ],
+            "admm": [partial(admm, max_iter=2**k) for k in range(1, 9)],
         }
         total = 0.0
         for k in range(10, 100, 20):
-            settings = {"lamduh": n * exact.alphas[k], "max_iter": 1000, "normalize": False}
+            settings = {"lamduh": n * exact.alphas[k], "normalize": False}
             found = {}
-            for name, at in solvers.items():
-                for tol in 10.0 ** -np.arange(3, 11):  # the loosest that is accurate enough
-                    seconds, coef = timed(partial(at(tol), *data, regularizer="l1", **settings))
+            for name, ladder in ladders.items():
+                for solve in ladder:  # the loosest that is accurate enough
+                    seconds, coef = timed(partial(solve, *data, regularizer="l1", **settings))
                     if excess(coef, k) <= TOLERANCE:
                         found[name] = seconds
                     if name in found or seconds > min(found.values(), default=np.inf):

@@ -92,11 +92,8 @@ class ArrayColumns:
         return on_host(self.device.send(vectors) @ self.values) / self.scale
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        xp, send = self.device.xp, self.device.send
-        rooted = self.values * send(1 / self.scale)
-        rooted = xp.astype(rooted, xp.float32 if rough else xp.float64, copy=False)
-        rooted *= xp.astype(send(np.sqrt(weights)[:, None]), rooted.dtype)
-        return _writable(rooted.T @ rooted)
+        rooted = self.values * self.device.send(np.sqrt(weights)[:, None])
+        return on_host(rooted.T @ rooted) / np.outer(self.scale, self.scale)
 
     def array(self) -> ndarray:
         return (on_host(self.values) / self.scale).T
