@@ -233,7 +233,8 @@ class Logistic(Classifier):
         return probability - y, probability * (1 - probability)
 
     def inverse_link(self, eta: ndarray) -> ndarray:
-        odds = np.exp(np.minimum(eta, 700))  # twice the speed of scipy's expit
+        # Twice the speed of scipy's expit. The cap gives 1 exactly, and fits single precision.
+        odds = np.exp(np.minimum(eta, 80))
         return odds / (1 + odds)
 
     def link(self, mean: ndarray) -> ndarray:
