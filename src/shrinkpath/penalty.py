@@ -23,7 +23,8 @@ class Terms(NamedTuple):
     upper: ndarray
 
     def take(self, coordinates: ndarray) -> "Terms":
-        return Terms(*(values[coordinates] for values in self))
+        l1, l2, lower, upper = self
+        return Terms(l1[coordinates], l2[coordinates], lower[coordinates], upper[coordinates])
 
     def value(self, coef: ndarray) -> ndarray:
         """The penalty at alpha = 1, for each row of `coef`."""

@@ -46,9 +46,10 @@ def thread_count() -> int:
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]`, computed on threads. Nested calls stay serial."""
+    items = list(items)
+    if len(items) < 2 or getattr(_task, "cancelled", None):
+        return [function(item) for item in items]
     queue = list(enumerate(items))[::-1]
-    if len(queue) < 2 or getattr(_task, "cancelled", None):
-        return [function(item) for _, item in reversed(queue)]
     results: list[Any] = [None] * len(queue)
     cancelled = threading.Event()
     lock = threading.Lock()
@@ -99,7 +100,9 @@ def even_slices(length: int, count: int) -> list[slice]:
 def task_slices(length: int, work: float) -> list[slice]:
     """Cut range(length) into tasks, given the `work` of the whole in multiplications."""
     # A task must outlast the waking of a thread; powers of two share out evenly.
-    return even_slices(length, 1 if work < 2e6 else 2 if work < 1e8 else 4 if work < 1e9 else 16)
+    if work < 2e6:
+        return [slice(0, length)]
+    return even_slices(length, 2 if work < 1e8 else 4 if work < 1e9 else 16)
 
 
 class _BlasLimit:

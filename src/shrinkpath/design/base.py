@@ -31,7 +31,8 @@ class Scaling(NamedTuple):
     spread: ndarray  # Z's root mean square: 0 for a column that can't change the fit
 
     def take(self, columns: ndarray) -> "Scaling":
-        return Scaling(*(values[columns] for values in self))
+        center, scale, deviation, spread = self
+        return Scaling(center[columns], scale[columns], deviation[columns], spread[columns])
 
 
 class Operator(Protocol):

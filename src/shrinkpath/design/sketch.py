@@ -41,18 +41,18 @@ class Sketch:
 
     def dots(self, vectors: ndarray, scale: ndarray) -> ndarray:
         """vectors X / scale, to within error / scale times the length of each vector."""
-        out, jobs = np.zeros((len(vectors), len(scale))), []
-        for run, values, steps in zip(self.runs, self.values, self.steps / scale, strict=True):
+        out, jobs = np.empty((len(vectors), len(scale))), []
+        for k, run in enumerate(self.runs):
             for first in range(0, len(vectors), LANES):
-                rounded, lane_steps = np.zeros((LANES, values.shape[1]), np.int16), np.empty(LANES)
+                rounded, steps = np.zeros((LANES, self.values.shape[2]), np.int16), np.empty(LANES)
                 group = slice(first, first + LANES)
-                quantise(np.ascontiguousarray(vectors[group, run]), rounded, lane_steps)
-                lanes = rounded.view(np.int32).T.copy()
-                jobs.append(((values.view(np.int32), steps, lanes, lane_steps), out[group]))
+                quantise(np.ascontiguousarray(vectors[group, run]), rounded, steps)
+                jobs.append((k, rounded.view(np.int32).T.copy(), steps, out[group]))
 
         def add(part: slice) -> None:
-            for arguments, target in jobs:
-                add_dots(*arguments, part.start, part.stop, target)
+            for k, lanes, steps, target in jobs:
+                columns = self.values[k].view(np.int32), self.steps[k]
+                add_dots(*columns, lanes, steps, scale, part.start, part.stop, k == 0, target)
 
         parallel_map(add, self.parts)
         return out

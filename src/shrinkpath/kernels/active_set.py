@@ -140,10 +140,29 @@ def follow(
 
 
 @in_place
-def warm_up(gram: ndarray, state: ndarray, factor: ndarray, order: ndarray, size: int) -> None:
-    """Make the product and the factor for coefficients that don't start at 0."""
-    _multiply(gram, state[COEF], state[PRODUCT])
-    cholesky.rebuild(factor, order, size, gram, state[RIDGE])
+def warm_up(
+    gram: ndarray,
+    lower: ndarray,
+    upper: ndarray,
+    ridged: bool,
+    state: ndarray,
+    factor: ndarray,
+    order: ndarray,
+) -> int:
+    """Set up for coefficients that don't start at 0, and return how many are active."""
+    coef, size = state[COEF], np.intp(0)
+    for j in range(coef.size):
+        if coef[j] != 0 and lower[j] < coef[j] < upper[j]:
+            # Small coefficients are the likeliest to leave, which costs least from the end.
+            a = size
+            while a and abs(coef[order[a - 1]]) < abs(coef[j]):
+                order[a] = order[a - 1]
+                a -= 1
+            order[a], state[SIGN, j], size = j, 1.0 if coef[j] > 0 else -1.0, size + 1
+    _multiply(gram, coef, state[PRODUCT])
+    if not ridged:  # or else the factor waits for the first alpha
+        cholesky.rebuild(factor, order, size, gram, state[RIDGE])
+    return int(size)
 
 
 @step

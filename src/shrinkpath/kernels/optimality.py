@@ -1,4 +1,4 @@
-"""The optimality conditions. Here and in the solvers, `gradient` points downhill: it is Z'r."""
+"""The optimality conditions, and screening by them. `gradient` points downhill: it is Z'r."""
 
 import numpy as np
 from numpy import ndarray
@@ -51,6 +51,44 @@ def pressure(
         push = gradient[j] + ahead * (gradient[j] - earlier[j])
         out[j] = max(push * rises[j], -push * falls[j])
     return out
+
+
+@kernel
+def carry_over(old: ndarray, values: ndarray, new: ndarray, out: ndarray) -> None:
+    """Copy the columns of `values` at the rising coordinates `old` to their places among `new`."""
+    b = 0
+    for a in range(old.size):
+        while b < new.size and new[b] < old[a]:
+            b += 1
+        if b < new.size and new[b] == old[a]:
+            for t in range(len(values)):
+                out[t, b] = values[t, a]
+
+
+@kernel
+def mark_strongest(push: ndarray, threshold: float, least: int, most: int, marks: ndarray) -> None:
+    """Mark the coordinates pushed harder than `threshold`, or about `least` to `most` of them.
+
+    A few too many cost less than the repeat of a batch.
+    """
+    near, count, above, high = np.empty(push.size + 1, np.intp), 0, 0, threshold
+    for j in range(push.size):
+        near[count] = j
+        count += push[j] > threshold / 2
+    for a in range(count):
+        above, high = above + (push[near[a]] > threshold), max(high, push[near[a]])
+    wanted, cut = min(max(above, least), most), threshold
+    if wanted != above:  # bisect for a cut that lets that many through
+        cut, high = (threshold / 2, threshold) if wanted > above else (threshold, high)
+        for _ in range(20):
+            middle, through = (cut + high) / 2, 0
+            for a in range(count):
+                through += push[near[a]] > middle
+            cut, high = (middle, high) if through >= wanted else (cut, middle)
+            if wanted <= through <= 1.03 * wanted:
+                break
+    for a in range(count):
+        marks[near[a]] |= push[near[a]] > cut
 
 
 @kernel

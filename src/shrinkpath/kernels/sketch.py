@@ -26,14 +26,16 @@ def quantise(vectors: ndarray, out: ndarray, steps: ndarray) -> None:
 @in_place
 def add_dots(
     columns: ndarray,
-    column_steps: ndarray,
+    steps: ndarray,
     lanes: ndarray,
     lane_steps: ndarray,
+    scale: ndarray,
     first: int,
     last: int,
+    fresh: bool,
     out: ndarray,
 ) -> None:
-    """Add the dot product of column j and lane t to out[t, j], for a run of columns.
+    """Add the dot product of column j and lane t, over scale[j], to out[t, j], or to 0 if `fresh`.
 
     Entries come in pairs: `columns` is (p, pairs) and `lanes` is (pairs, LANES).
     """
@@ -44,9 +46,12 @@ def add_dots(
         for i in range(lanes.shape[0]):
             sa, sb = add_pairs(sa, columns[a, i], lanes, i), add_pairs(sb, columns[b, i], lanes, i)
             sc, sd = add_pairs(sc, columns[c, i], lanes, i), add_pairs(sd, columns[d, i], lanes, i)
+        ua, ub = steps[a] / scale[a], steps[b] / scale[b]
+        uc, ud = steps[c] / scale[c], steps[d] / scale[d]
         for t in range(out.shape[0]):
-            ga = out[t, a] + lane(sa, t) * column_steps[a] * lane_steps[t]
-            gb = out[t, b] + lane(sb, t) * column_steps[b] * lane_steps[t]
-            gc = out[t, c] + lane(sc, t) * column_steps[c] * lane_steps[t]
-            gd = out[t, d] + lane(sd, t) * column_steps[d] * lane_steps[t]
+            unit = lane_steps[t]
+            ga, gb = lane(sa, t) * ua * unit, lane(sb, t) * ub * unit
+            gc, gd = lane(sc, t) * uc * unit, lane(sd, t) * ud * unit
+            if not fresh:
+                ga, gb, gc, gd = ga + out[t, a], gb + out[t, b], gc + out[t, c], gd + out[t, d]
             out[t, a], out[t, b], out[t, c], out[t, d] = ga, gb, gc, gd

@@ -22,16 +22,16 @@ class GramQuadratic:
         self.order, self.factor = np.empty(width, np.intp), np.empty((width, width))
         coef = self.state[active_set.COEF]
         np.minimum(np.maximum(start, terms.lower), terms.upper, out=coef)
-        size, self.ridged = 0, True if terms.l2.any() else None
-        if coef.any():
-            active = np.flatnonzero((coef != 0) & (coef > terms.lower) & (coef < terms.upper))
-            # Small coefficients are the likeliest to leave, which costs least from the end.
-            active, size = active[np.argsort(-np.abs(coef[active]))], len(active)
-            self.order[:size] = active
-            self.state[active_set.SIGN, active] = np.sign(coef[active])
-            # With a ridge the factor depends on alpha, and waits for the first.
-            active_set.warm_up(
-                gram, self.state, self.factor, self.order, 0 if self.ridged else size
+        size, self.ridged = 0, True if np.count_nonzero(terms.l2) else None
+        if np.count_nonzero(coef):
+            size = active_set.warm_up(
+                gram,
+                terms.lower,
+                terms.upper,
+                bool(self.ridged),
+                self.state,
+                self.factor,
+                self.order,
             )
         self.progress = np.array([size, -1.0, 0.0])
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..design import DenseDesign
-from ..kernels.optimality import count_passes, pressure, violations
+from ..kernels.optimality import carry_over, count_passes, mark_strongest, pressure, violations
 from ..penalty import Terms
 from ..problem import Problem
 from ..threads import cached_property, checkpoint, serial_blas
@@ -88,10 +88,8 @@ class _Trail(NamedTuple):
     def on(self, coordinates: ndarray) -> Fits:
         """The fits on another working set, which holds all that they use."""
         coef = np.zeros((len(self.gradient), len(coordinates)))
-        if len(self.coordinates) and len(coordinates):
-            position = np.searchsorted(coordinates, self.coordinates) % len(coordinates)
-            kept = coordinates[position] == self.coordinates
-            coef[:, position[kept]] = self.fits.coef[:, kept]
+        if len(self.coordinates):
+            carry_over(self.coordinates, np.ascontiguousarray(self.fits.coef), coordinates, coef)
         gradient = self.gradient.take(coordinates, axis=1)
         return Fits(self.fits.alphas, coef, gradient, self.fits.intercept, self.fits.balance)
 
@@ -183,7 +181,7 @@ class ScreenedSolver(Solver):
         # Coordinates with no kink at 0 to hold them are always worked on.
         always = (terms.movable & (terms.l1 * alphas[0] == 0)) | (terms.rest != 0)
         reached = max(trail.pressure(np.inf, rises, falls).max(), alphas[0])  # the trail's alpha
-        suspects, parts, done = always, [], 0
+        chosen, parts, done = always.copy(), [], 0
         while done < len(alphas):
             checkpoint()
             batch = alphas[done : done + _BATCH]
@@ -193,9 +191,9 @@ class ScreenedSolver(Solver):
             room = self.growth * (50 + len(used))
             threshold = batch[-1] * (1 - self.doubt * fall)
             foreseen = trail.pressure(batch[-1], rises, falls)
-            chosen = suspects | _strongest(foreseen, threshold, len(used) + 30, room)
+            mark_strongest(foreseen, threshold, len(used) + 30, room, chosen)
             chosen[used] = True
-            working = self._working(np.flatnonzero(chosen))
+            working = self._working(chosen.nonzero()[0])
             if len(working.coordinates) > self.most_screened:
                 break
             local = terms.take(working.coordinates)
@@ -207,11 +205,10 @@ class ScreenedSolver(Solver):
             if fits.gradient is None:
                 fits = fits._replace(gradient=gradient.take(working.coordinates, axis=1))
             passed = count_passes(gradient, error, rises, falls, chosen, batch, push)
-            suspects = always
+            if passed:  # the working set only grows until an alpha passes, so the loop ends
+                chosen = always.copy()
             if passed < len(batch):
-                # The working set only grows until this alpha passes, so the loop ends.
-                suspects = _strongest(push, batch[passed], 30, room)
-                suspects |= always if passed else chosen
+                mark_strongest(push, batch[passed], 30, room, chosen)
                 fits = fits.take(slice(max(passed, 1)))
             if passed:
                 parts.append(self._solution(working, local, fits))
@@ -247,14 +244,3 @@ def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
     reciprocal = 1 / np.where(terms.l1 > 0, terms.l1, np.inf)
     movable = terms.movable
     return reciprocal * (movable & (terms.upper > 0)), reciprocal * (movable & (terms.lower < 0))
-
-
-def _strongest(push: ndarray, threshold: float, least: int, most: int) -> ndarray:
-    """Mark the coordinates pushed harder than `threshold`, within limits on their number."""
-    marked = push > threshold
-    count = int(np.count_nonzero(marked))
-    wanted = min(max(count, least), most)
-    if wanted > count:  # a few more cost less than the repeat of a batch
-        marked = push > threshold / 2
-        count = int(np.count_nonzero(marked))
-    return marked if count <= wanted else push >= np.partition(push[marked], -wanted)[-wanted]
