@@ -26,7 +26,7 @@ PUBLIC = {"ames": ("SalePrice", ["Order", "PID"]), "spam": ("spam", [])}
 
 
 def scikit_learn(path, target, identifiers):
-    """Return the nested error. Logistic paths have scikit-learn's 10 penalties, not our 100."""
+    """Return the nested error. Logistic paths have scikit-learn's 10 penalties, not our 41."""
     X = pd.read_csv(path).drop(columns=identifiers)
     y = X.pop(target)
     columns = compose.make_column_transformer(
@@ -44,7 +44,9 @@ def scikit_learn(path, target, identifiers):
     else:
         scoring = "neg_root_mean_squared_error"
         tuned = compose.TransformedTargetRegressor(
-            linear_model.ElasticNetCV(l1_ratio=procedure.L1_RATIOS, cv=folds, n_jobs=-1),
+            linear_model.ElasticNetCV(
+                l1_ratio=procedure.L1_RATIOS, alphas=procedure.ALPHAS, cv=folds, n_jobs=-1
+            ),
             transformer=preprocessing.StandardScaler(),
         )
     model = pipeline.make_pipeline(columns, preprocessing.StandardScaler(), tuned)
@@ -97,6 +99,7 @@ def simulated(rows, numbers, levels):
 
 
 def main():
+    shrinkpath.fit({"x": np.arange(99.0) % 7, "y": np.arange(99.0) % 31}, "y")  # compiles
     for name in sys.argv[1:] or [*PUBLIC, "levels", "rows"]:
         if name == "rows":
             simulated(250_000, 49, 8)
