@@ -106,28 +106,27 @@ def logistic(n=200_000, p=50):
         worst = max(excess(coef, k) for k, coef in enumerate(path.coef))
         print(f"logistic {n:,} × {p}: 100 alphas in {ours:.2f} s and {path.passes} passes")
         print(f"  at worst {worst:.0e} above the optimum", flush=True)
-        admm = partial(algorithms.admm, abstol=0, reltol=0, rho=n / 100)
-        ladders = {  # each from loose to tight
-            "proximal_grad": [
-                partial(algorithms.proximal_grad, tol=10.0**-k, max_iter=2000) for k in range(5, 12)
-            ],
-            "admm": [partial(admm, max_iter=2**k) for k in range(1, 9)],
-        }
-        total = 0.0
+        solvers = (
+            partial(algorithms.proximal_grad, tol=0),
+            partial(algorithms.admm, abstol=0, reltol=0, rho=n / 100),
+        )
+
+        def too_short(solve, k):
+            """The time of the longest run, up to half of ours, that isn't yet accurate enough."""
+            settings = {"regularizer": "l1", "lamduh": n * exact.alphas[k], "normalize": False}
+            longest, steps = 0.0, 1
+            while longest < ours / 2:
+                seconds, coef = timed(partial(solve, *data, max_iter=steps, **settings))
+                if excess(coef, k) <= TOLERANCE:
+                    break
+                longest, steps = seconds, 2 * steps
+            return longest
+
+        bounds = []
         for k in range(10, 100, 20):
-            settings = {"lamduh": n * exact.alphas[k], "normalize": False}
-            found = {}
-            for name, ladder in ladders.items():
-                for solve in ladder:  # the loosest that is accurate enough
-                    seconds, coef = timed(partial(solve, *data, regularizer="l1", **settings))
-                    if excess(coef, k) <= TOLERANCE:
-                        found[name] = seconds
-                    if name in found or seconds > min(found.values(), default=np.inf):
-                        break
-            name = min(found, key=found.get)
-            total += found[name]
-            print(f"  dask-glm at alpha {k}: {found[name]:.2f} s by {name}", flush=True)
-        print(f"  dask-glm at five alphas: {total:.2f} s, {total / ours:.1f} times our whole path")
+            bounds.append(min(too_short(solve, k) for solve in solvers))
+            print(f"  dask-glm at alpha {k}: more than {bounds[-1]:.2f} s", flush=True)
+        print(f"  at all five: more than {sum(bounds):.1f} s, {sum(bounds) / ours:.1f} times ours")
 
 
 def write_parts(folder, numbers):

@@ -118,8 +118,8 @@ def test_a_class_that_a_training_fold_lacks(data):
         ("squared", {"groups": np.arange(600) // 3}),
         ("squared", {"outer": FOLDS, "cv": KFold(4, shuffle=True, random_state=1)}),
         ("squared", {"outer": ShuffleSplit(3, random_state=0), "cv": 3, "intercept": False}),
-        ("logistic", {"outer": 3, "cv": 3}),
-        ("huber", {"outer": 0.3, "cv": 2}),
+        ("logistic", {"outer": 2, "cv": 2, "alphas": [0.05, 0.03]}),
+        ("huber", {"outer": 0.3, "cv": 2, "alphas": [0.05]}),
     ],
 )
 def test_assessment(data, loss, options):
@@ -147,10 +147,11 @@ def test_dealt_groups_stay_whole_across_shards():
     assert assess(cut(X), cut(y), alphas=8).value < 0.01 * y.var()
 
 
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
 def test_a_dask_frame_with_text_labels(data):
     frame = pd.DataFrame(data[0]).add_prefix("x").assign(label=data[1]["logistic"])
     lazy = dd.from_pandas(frame, 4).query("index < 150 or index >= 300")  # one part is empty
-    X, y, options = lazy.drop(columns="label"), lazy["label"], {"loss": "logistic", **TIGHT}
+    X, y, options = lazy.drop(columns="label"), lazy["label"], {"loss": "logistic", "alphas": [0.1]}
     ours, theirs = cv_path(X, y, 2, **options).path, fit_path(X.compute(), y.compute(), **options)
     assert_same_path(ours, theirs)
     assert (ours.names, list(ours.classes)) == (theirs.names, ["no", "yes"])

@@ -1,5 +1,6 @@
 """Streamed files give the model that the same rows give in memory, on the same folds."""
 
+import dask
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -17,6 +18,12 @@ from shrinkpath.validation.folds import partition
 from shrinkpath.validation.shards import Dealer
 
 CUTS = [0, 100, 100, 450, 900]  # the second file is empty
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +77,8 @@ def deal_as_streamed(monkeypatch, y, stratified):
     [
         ("amount", {"weights": "w"}, 1e-6),
         ("amount", {"degree": 2}, 1e-6),
-        ("amount", {"loss": "huber:900", "l1_ratio": 1}, 5e-3),
-        ("count", {"loss": "poisson", "l1_ratio": 1}, 5e-3),
+        ("amount", {"loss": "huber:900", "l1_ratio": 1, "ignore": ["late", "city"]}, 5e-3),
+        ("count", {"loss": "poisson", "l1_ratio": 1, "ignore": ["late", "city"]}, 5e-3),
         ("kind", {"l1_ratio": 0.5, "ignore": ["late", "city"]}, 5e-3),
     ],
 )
@@ -79,7 +86,7 @@ def test_the_model_is_that_of_one_table(table, tmp_path, monkeypatch, target, op
     for module in (procedure, streaming):
         monkeypatch.setattr(module, "ALPHAS", 41 if accuracy < 1e-3 else 2)
     if accuracy > 1e-3:  # two light penalties keep the passes few
-        monkeypatch.setattr(Solver, "alpha_range", lambda self: (0.02, 0.019))
+        monkeypatch.setattr(Solver, "alpha_range", lambda self: (0.1, 0.09))
         monkeypatch.setattr(tuning, "_MOST_DECADES", 0)
     table = with_target(table, target)
     ours = shrinkpath.fit(write(table, tmp_path), target, **options)

@@ -20,6 +20,7 @@ class Device:
         self.is_host = isinstance(array, ndarray)
         self.xp: Any = np
         self.device: Any = "cpu"
+        self.buffer = np.empty(0)
         if not self.is_host:
             import array_api_compat
 
@@ -31,27 +32,34 @@ class Device:
 
     def runs(self, rows: int, width: int) -> list[slice]:
         entries = _CACHED_ENTRIES if self.is_host else _DEVICE_ENTRIES
-        size = max(entries // max(width, 32), 2 * width)
+        size = max(entries // max(width, 100), 2 * width)
         return even_slices(rows, -(-rows // size))
 
     def centred(self, X: Any, rows: ndarray, columns: ndarray | None, center: ndarray) -> Any:
-        """A new float64 array of some rising rows and some columns, or all, less their center."""
+        """Some rising rows of some columns or all, less their center. The next call reuses it."""
         xp, first, last = self.xp, int(rows[0]), int(rows[-1])
-        values, is_copy = X[first : last + 1, :], False
+        values, has_gaps = X[first : last + 1, :], last - first >= len(rows)
+        if self.is_host:
+            return self._centred_in_place(
+                values, rows - first if has_gaps else None, columns, center
+            )
         if columns is not None:
-            values, is_copy = self._take(values, columns, 1), True
-        if last - first >= len(rows):
-            values, is_copy = self._take(values, rows - first, 0), True
-        values = xp.astype(values, xp.float64, copy=False)
-        if not is_copy:
-            return values - self.send(center)
-        values -= self.send(center)
-        return values
+            values = xp.take(values, self.send(columns), axis=1)
+        if has_gaps:
+            values = xp.take(values, self.send(rows - first), axis=0)
+        return xp.astype(values, xp.float64) - self.send(center)
 
-    def _take(self, values: Any, indices: ndarray, axis: int) -> Any:
-        if self.is_host:  # NumPy's take first copies all of an array that isn't in C order
-            return values[:, indices] if axis else values[indices]
-        return self.xp.take(values, self.send(indices), axis=axis)
+    def _centred_in_place(self, values: ndarray, rows: Any, columns: Any, center: ndarray) -> Any:
+        # Dask's workers hand freed memory back to the system, so a new array for each run is slow.
+        count = len(values if rows is None else rows)
+        if self.buffer.size < count * len(center):
+            self.buffer = np.empty((count + 1) * len(center))
+        out = self.buffer[: count * len(center)].reshape(count, len(center))
+        values = values if columns is None else values[:, columns]
+        if rows is not None:
+            direct = values.dtype == float and values.flags.c_contiguous  # or take would copy all
+            values = values.take(rows, 0, out, "clip") if direct else values[rows]
+        return np.subtract(values, center, out=out)
 
 
 def on_host(values: Any) -> ndarray:
@@ -99,9 +107,11 @@ class ArrayColumns:
         return (on_host(self.values) / self.scale).T
 
 
-def moments_of(X: Any, rows: ndarray, weights: ndarray, response: ndarray) -> Moments:
+def moments_of(
+    device: Device, X: Any, rows: ndarray, weights: ndarray, response: ndarray
+) -> Moments:
     """The moments of some rising rows of X, each with its weight and response."""
-    device, p, heaviest = Device(X), X.shape[1], weights.argmax()
+    p, heaviest = X.shape[1], weights.argmax()
     xp, send, total = device.xp, device.send, float(weights.sum())
     origin = on_host(xp.astype(X[int(rows[heaviest]), :], xp.float64))
     even = weights.min() == weights[heaviest]  # then no row of X needs scaling

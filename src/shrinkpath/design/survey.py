@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from ..inputs import as_labels
 from .moments import Moments
-from .rowsums import moments_of
+from .rowsums import Device, moments_of
 from .shards import Shard, Shards, naming, require_finite_shard
 
 MOST_COLUMNS = 10_000  # times the classes, for softmax: the side of a Hessian
@@ -71,14 +71,16 @@ def merged(*parts: Moments) -> Moments:
         return Moments.merge(parts)
 
 
-def shard_moments(shard: Shard, rows: ndarray, weights: ndarray, labelled: bool) -> Moments:
+def shard_moments(
+    shard: Shard, rows: ndarray, weights: ndarray, labelled: bool, device: Device | None = None
+) -> Moments:
     response = np.zeros(len(rows))
     if not labelled:
         response = shard.y[rows]
         if shard.offset is not None and shard.offset.ndim == 1:
             response = response - shard.offset[rows]
     with np.errstate(all="ignore"):
-        return moments_of(shard.X, rows, weights, response)
+        return moments_of(device or Device(shard.X), shard.X, rows, weights, response)
 
 
 def _survey(cells: int, labelled: bool, with_moments: bool, shard: Shard) -> Survey | None:
@@ -93,8 +95,9 @@ def _survey(cells: int, labelled: bool, with_moments: bool, shard: Shard) -> Sur
     sizes, moments = np.bincount(cell, minlength=cells), None
     if with_moments:
         by_cell = np.split(rows[np.argsort(cell, kind="stable")], np.cumsum(sizes)[:-1])
+        device = Device(shard.X)
         moments = {
-            c: shard_moments(shard, own, weights[own], labelled)
+            c: shard_moments(shard, own, weights[own], labelled, device)
             for c, own in enumerate(by_cell)
             if len(own)
         }
