@@ -1,6 +1,7 @@
 """Fit a loss and a penalty along a path of alphas."""
 
 from dataclasses import replace
+from contextlib import nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,7 @@ from .losses import Loss
 from .problem import Problem, pose
 from .results import Path
 from .solvers import Solution, Solver, make_solver, solve_budgets
+from .threads import serial_blas
 
 MOST_ALPHAS = 100_000
 
@@ -93,7 +95,10 @@ def fit_path(
         intercept=intercept,
         tol=tol,
     )
-    return as_path(*solve_path(problem, alphas, budgets))
+    design = problem.design
+    # Setting BLAS's threads costs as much as a small solve, so it is done once for all of one.
+    with serial_blas() if design.in_memory and design.entries < 1e5 else nullcontext():
+        return as_path(*solve_path(problem, alphas, budgets))
 
 
 def solve_path(problem: Problem, alphas: Any, budgets: Any = None) -> tuple[Problem, Solution]:

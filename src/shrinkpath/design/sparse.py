@@ -32,7 +32,7 @@ def _dots(
     out, jobs = np.empty((len(vectors), len(origin))), []
     for first in range(0, len(vectors), LANES):
         group = vectors[first : first + LANES]
-        lanes = np.zeros((group.shape[1], 1 if len(group) == 1 else LANES))
+        lanes = _aligned_zeros(group.shape[1], 1 if len(group) == 1 else LANES)
         lanes[:, : len(group)] = group.T
         jobs.append((lanes, group.sum(axis=1), out[first : first + LANES]))
     tasks = len(task_slices(len(origin), 6 * stored.data.size))
@@ -45,6 +45,12 @@ def _dots(
 
     parallel_map(fill, range(tasks))
     return out
+
+
+def _aligned_zeros(rows: int, width: int) -> ndarray:
+    """A table that starts on a cache line, so that no row of LANES lies across two."""
+    space = np.zeros(rows * width + LANES)
+    return space[-space.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
 
 
 def _read_only(*arrays: ndarray) -> Csc:

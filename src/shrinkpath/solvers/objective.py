@@ -15,12 +15,14 @@ from .solution import block_scores
 
 
 class Objective:
-    """With `in_one_block`, `block` holds all rows, for sweeps over whole columns."""
+    """With `in_one_block`, one block holds all rows, for sweeps over whole columns."""
 
     def __init__(self, design: Design, loss: Loss, working: WorkingSet, in_one_block: bool) -> None:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block)
         self.in_memory = design.in_memory
+        # If a dict, the residuals that `gradient` meets are kept there, by point, for `residuals`.
+        self.seen: dict[bytes, list[ndarray]] | None = None
 
     def value(self, points: ndarray) -> ndarray:
         """The mean loss at each point."""
@@ -35,8 +37,9 @@ class Objective:
     def gradient(self, points: ndarray) -> tuple[ndarray, ndarray]:
         """The downhill gradient at each point, and the mean curvature of the loss there."""
         unpacked, m, outputs = self._unpack(points), len(points), self.working.outputs
+        keeping = self.seen is not None
 
-        def total(block: Block) -> ndarray:
+        def total(block: Block) -> tuple[ndarray, list[ndarray]]:
             with np.errstate(all="ignore"):
                 residuals, curvature = self._derivatives(block, *unpacked)
                 if outputs > 1:
@@ -46,9 +49,11 @@ class Objective:
                     residuals.sum(axis=2),
                     (curvature @ block.weights).sum(axis=1, keepdims=True),
                 ]
-            return np.concatenate(sums, axis=1)
+            return np.concatenate(sums, axis=1), [residuals] if keeping else []
 
-        sums = self.blocks.reduce(total)
+        sums, parts = self.blocks.reduce(total, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        if self.seen is not None and len(self.seen) < 50:
+            self.seen |= {point.tobytes(): [r[t] for r in parts] for t, point in enumerate(points)}
         if outputs == 1:
             return sums[:, :-1], sums[:, -1]
         return np.hstack([self.working.pick(sums), sums[:, -1 - outputs : -1]]), sums[:, -1]
@@ -110,6 +115,9 @@ class Objective:
 
     def residuals(self, points: ndarray) -> ndarray:
         """The loss's weighted downhill slope at every row: (m K, n)."""
+        seen, self.seen, keys = self.seen, None, [point.tobytes() for point in points]
+        if seen and all(key in seen for key in keys):
+            return np.concatenate([np.concatenate(seen[key], axis=1) for key in keys])
         unpacked = self._unpack(points)
         parts = self.blocks.reduce(lambda block: [self._derivatives(block, *unpacked)[0]])
         return np.concatenate(parts, axis=2).reshape(len(points) * self.working.outputs, -1)

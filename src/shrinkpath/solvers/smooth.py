@@ -99,6 +99,7 @@ class SmoothSolver(ScreenedSolver):
             most = 200 if design.entries > 1e5 else 400
         sweeps = not self.whole and width > most
         self._objective = self._objective_on(working, sweeps)
+        self._objective.seen = {} if not self.whole and width <= self.most_screened else None
         sizes = self.gradient_sizes[working.coordinates % design.p]
         accuracy = Accuracy(
             null.excess,
