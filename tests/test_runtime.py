@@ -18,7 +18,7 @@ from shrinkpath import fit_path, threads
 from shrinkpath.kernels import active_set, compile, dense
 
 LAYERS = [
-    "errors threads inputs kernels files text",
+    "errors threads inputs kernels files text progress",
     "losses penalty information",
     "design",
     "problem results",

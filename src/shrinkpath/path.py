@@ -1,7 +1,7 @@
 """Fit a loss and a penalty along a path of alphas."""
 
-from dataclasses import replace
 from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 

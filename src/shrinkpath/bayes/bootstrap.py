@@ -11,12 +11,12 @@ from ..design.sharded import refuse
 from ..design.shards import is_sharded
 from ..path import as_path, solve_path
 from ..problem import pose
+from ..progress import Progress
 from ..results import Path
 from ..validation.resampling import run_tasks
 from ..validation.splits import as_generator
 from .checks import as_count, require_counts, require_room
 from .intervals import interval
-from .progress import Progress
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from ..errors import ConvergenceError
+from ..progress import Progress
 from ..threads import checkpoint, parallel_map
 from .chains import Chain
 from .diagnostics import diagnose
-from .progress import Progress
 
 MOST_THINNING = 64
 _LEAST_ESS = 100

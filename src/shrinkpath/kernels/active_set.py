@@ -190,7 +190,7 @@ def _multiply(gram: ndarray, coef: ndarray, product: ndarray) -> None:
 @step
 def _queue(order: ndarray, size: int, urge: ndarray, spread: ndarray) -> int:
     """Line up the worst violators after the active ones. The limit tames a cold start."""
-    limit, count = 8 + size // 4, np.intp(0)
+    limit, count = 8 + size // 4, 0
     for j in range(urge.size):
         if urge[j] == 0:
             continue
@@ -200,7 +200,7 @@ def _queue(order: ndarray, size: int, urge: ndarray, spread: ndarray) -> int:
             a -= 1
         order[a] = j
         count = min(count + 1, limit)
-    return int(count)
+    return count
 
 
 @step

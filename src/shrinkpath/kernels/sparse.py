@@ -48,7 +48,7 @@ def gather(
     """The CSC arrays of (stored - origin) / scale, with row i moved to position[i] unless < 0."""
     most = 0
     for j in columns:
-        most += np.intp(indptr[j + 1] - indptr[j])
+        most += int(np.intp(indptr[j + 1] - indptr[j]))
     values, rows = np.empty(most + 1), np.empty(most + 1, np.uint32)
     starts = np.zeros(columns.size + 1, np.uintp)
     filled = uintp(0)

@@ -16,13 +16,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..bayes.progress import Progress
 from ..design.passes import Passes
 from ..design.sharded import refuse
 from ..design.shards import Shards
 from ..design.survey import require_narrow
 from ..losses import Huber, PiecewiseLinear
 from ..problem import Problem
+from ..progress import Progress
 from ..validation.assessment import Assessment, shard_tally, summarise_tallies
 from ..validation.folds import Folds
 from ..validation.metrics import Tally, as_metric

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..bayes.progress import Progress
 from ..losses import Loss
+from ..progress import Progress
 from ..results import Path
 from . import accounts
 from .calibration import Odds, Spread
