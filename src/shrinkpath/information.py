@@ -3,6 +3,7 @@
 Classes lie along the last axis, and other axes broadcast. Counts are scaled to sum to 1.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import special
 from .inputs import as_levels
 
 
-def entropy(p: Any, base: float = np.e) -> Any:
+def entropy(p: Any, base: float = math.e) -> Any:
     """H(p) = -Σ p log p: the least log loss that any prediction can have on classes drawn from p.
 
     Examples
@@ -23,7 +24,7 @@ def entropy(p: Any, base: float = np.e) -> Any:
     return special.entr(_shares(p, "p")).sum(axis=-1) / _unit(base)
 
 
-def cross_entropy(p: Any, q: Any, base: float = np.e) -> Any:
+def cross_entropy(p: Any, q: Any, base: float = math.e) -> Any:
     """H(p, q) = -Σ p log q: the log loss of predicting q where classes are drawn from p.
 
     Examples
@@ -34,7 +35,7 @@ def cross_entropy(p: Any, q: Any, base: float = np.e) -> Any:
     return 0.0 - special.xlogy(*_pair(p, q)).sum(axis=-1) / _unit(base)
 
 
-def kl_divergence(p: Any, q: Any, base: float = np.e) -> Any:
+def kl_divergence(p: Any, q: Any, base: float = math.e) -> Any:
     """KL(p‖q) = H(p, q) - H(p): what predicting q adds to the log loss.
 
     Examples

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
@@ -10,6 +9,7 @@ from numpy import ndarray
 from .path import fit_path
 from .polynomial import Polynomial
 from .results import Fit
+from .threads import cached_property
 from .validation import BiasVariance, DegreeValidation, Scenario, bias_variance, cv_degree, cv_path
 from .validation.splits import as_generator
 

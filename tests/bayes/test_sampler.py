@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkpath import ConvergenceError, posterior
-from shrinkpath.bayes import progress, sampler
+from shrinkpath import ConvergenceError, posterior, progress
+from shrinkpath.bayes import sampler
 from shrinkpath.bayes.chains import Chain
 from shrinkpath.bayes.diagnostics import diagnose
 from shrinkpath.kernels import gibbs, mixtures

@@ -1,7 +1,6 @@
 """The Bayesian bootstrap: the path again under Dirichlet row weights (Rubin, 1981)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..path import as_path, solve_path
 from ..problem import pose
 from ..progress import Progress
 from ..results import Path
+from ..threads import cached_property
 from ..validation.resampling import run_tasks
 from ..validation.splits import as_generator
 from .checks import as_count, require_counts, require_room

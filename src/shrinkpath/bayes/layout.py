@@ -1,13 +1,12 @@
 """The coordinates in which a posterior is sampled."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy import ndarray
 from scipy import linalg, sparse
 
 from ..design import Block, Scaling
 from ..problem import Problem
+from ..threads import cached_property
 
 
 class Layout:

@@ -1,7 +1,6 @@
 """A dense X in memory, read in place whatever its order."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from threading import Lock
 from typing import Any, cast
 
@@ -10,7 +9,7 @@ from numpy import ndarray
 
 from ..kernels import dense
 from ..kernels.descent import Dense
-from ..threads import even_slices, parallel_map, task_slices
+from ..threads import cached_property, even_slices, parallel_map, task_slices
 from .base import Design, Scaling
 from .moments import Moments
 from .sketch import Sketch

@@ -1,7 +1,6 @@
 """A sparse X in memory. It is centred implicitly, and never made dense."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.sparse import csc_array
 from ..kernels import sparse
 from ..kernels.descent import Csc
 from ..kernels.lanes import LANES
-from ..threads import even_slices, parallel_map, task_slices
+from ..threads import cached_property, even_slices, parallel_map, task_slices
 from .base import Design, Scaling
 from .moments import Moments
 

@@ -4,7 +4,6 @@ A very narrow Huber loss comes here too: divided by its width, it is absolute lo
 give a little, and too sharp for Newton's method.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..design.sparse import SparseColumns
 from ..losses import Absolute, Huber, PiecewiseLinear
 from ..penalty import Terms
 from ..problem import Problem
-from ..threads import serial_blas
+from ..threads import cached_property, serial_blas
 from .base import NullModel, Solver
 from .program import ENOUGH, EXACT, Pair, Program
 from .quantiles import weighted_quantile

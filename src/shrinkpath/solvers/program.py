@@ -1,7 +1,6 @@
 """A piecewise-linear loss as a linear or quadratic program, and the proof that a fit solves it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy import ndarray
 
 from ..kernels.barrier import audit
 from ..penalty import Terms
+from ..threads import cached_property
 
 EXACT = 1e-11  # the relative error at which a fit is done
 ENOUGH = 2e-9  # and the one that will do, where more digits come slowly

@@ -1,7 +1,6 @@
 """Two short cuts for a `Program` in which a ridge term keeps very many columns active."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import linalg, optimize
 
 from ..kernels.ascent import ascend
 from ..penalty import Terms
-from ..threads import checkpoint
+from ..threads import cached_property, checkpoint
 from .program import ENOUGH, Pair, Program
 from .sifting import Sifter
 

@@ -1,7 +1,6 @@
 """The encoding: learnt from summaries, and then a pure function from variables to a design."""
 
 import math
-from functools import cached_property
 from itertools import accumulate
 from types import SimpleNamespace
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..polynomial import MOST_DEGREE, Polynomial
+from ..threads import cached_property
 from .cells import Levels
 from .columns import Variables
 from .features import NEW, LevelFeature, NumberFeature, Term, product

@@ -1,12 +1,12 @@
 """How one variable becomes columns of the design, learnt from its summary."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from ..threads import cached_property
 from .cells import NO, YES, Levels
 from .columns import Key
 from .findings import Floats, require

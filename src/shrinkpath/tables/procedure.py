@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +11,7 @@ from ..losses import Huber
 from ..path import as_path
 from ..problem import pose
 from ..results import Path
+from ..threads import cached_property
 from ..validation import folds, splits
 from ..validation.assessment import Outcome, assess_procedure
 from ..validation.tuning import Tuning, pose_search, tune

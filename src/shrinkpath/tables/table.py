@@ -4,11 +4,11 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from ..threads import cached_property
 from .cells import Cells, folded, quoted, sample
 from .dates import Order
 from .numbers import Mark, Spellings
