@@ -148,7 +148,7 @@ def as_path(problem: Problem, solution: Solution) -> Path:
     """A solution as users see it: over all columns, and in their units."""
     design, penalty = problem.design, problem.penalty
     compact, intercept = solution.in_original_units()
-    if np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any():  # undo rounding
+    if np.count_nonzero(np.isfinite([penalty.lower, penalty.upper])):  # undo rounding
         compact = np.clip(compact, penalty.lower[solution.columns], penalty.upper[solution.columns])
     coef = compact
     if len(solution.columns) < design.p:

@@ -123,7 +123,7 @@ class DenseDesign(Design):
                 )
         if self.intercept:  # residuals that sum to 0 don't mind which fold centred the sketch
             residuals = residuals - residuals.sum(axis=1, keepdims=True) * self.weights
-        length = np.sqrt(np.einsum("ij,ij->i", residuals, residuals).max())
+        length = max(np.vecdot(residuals, residuals).tolist()) ** 0.5
         gradient = shared.sketch.dots(self._on_all_rows(residuals, shared.rows), scale)
         return gradient, shared.sketch.error * (length / scale)
 
@@ -153,7 +153,7 @@ class DenseDesign(Design):
 
     def _moments(self) -> Moments:
         heaviest, response = self.weights.argmax(), self.response
-        origin = np.append(self.X[self.rows[heaviest]], response[heaviest])
+        origin = np.concatenate([self.X[self.rows[heaviest]], response[heaviest, None]])
         work = self.n * self.p**2 / 2
         # Each task fills a p × p matrix, which is only worth its memory for many rows.
         tasks = min(2 * (1 + int(work / 1e9)), max(2, self.n // (4 * self.p))) if work > 4e6 else 1

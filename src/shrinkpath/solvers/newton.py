@@ -244,7 +244,7 @@ class Newton:
 
     def _fall(self, points: ndarray, gradients: ndarray, ends: ndarray, alphas: ndarray) -> ndarray:
         """The objective's fall to first order in the loss: about twice the gap that remains."""
-        linear = np.einsum("ij,ij->i", gradients, ends - points)
+        linear = np.vecdot(gradients, ends - points)
         return linear - alphas * self.terms.change(points, ends)
 
     def _value(self, point: ndarray, alpha: float) -> float:

@@ -46,7 +46,8 @@ class WorkingSet:
         self.parts = [slice(0, len(coordinates))]  # the coordinates of each class
         if outputs > 1:
             classes, columns = np.divmod(coordinates, p)
-            self.columns, self.places = np.unique(columns, return_inverse=True)
+            self.columns = np.bincount(columns).nonzero()[0]
+            self.places = self.columns.searchsorted(columns)
             self.cells = classes * len(self.columns) + self.places
             cuts = np.searchsorted(classes, np.arange(outputs + 1)).tolist()
             self.parts = list(map(slice, cuts, cuts[1:]))
@@ -133,7 +134,7 @@ class ScreenedSolver(Solver):
         terms = self.problem.terms
         trail, rest = self._null_trail(), terms.rest
         free = terms.movable & ~terms.penalised
-        if not (free.any() or rest.any()):
+        if not (np.count_nonzero(free) or np.count_nonzero(rest)):
             return trail
         coordinates = np.flatnonzero(
             terms.movable | (rest != 0) if self.whole else free | (rest != 0)
@@ -153,7 +154,7 @@ class ScreenedSolver(Solver):
 
     def _null_trail(self) -> _Trail:
         nothing, intercept = np.empty((1, 0)), self.null.intercept[None]
-        fits = Fits(np.full(1, np.inf), nothing, nothing, intercept, np.zeros(intercept.shape))
+        fits = Fits(np.array([np.inf]), nothing, nothing, intercept, np.zeros(intercept.shape))
         return _Trail(np.empty(0, np.intp), fits, self.null.gradient[None])
 
     def _working(self, coordinates: ndarray) -> WorkingSet:
@@ -166,7 +167,7 @@ class ScreenedSolver(Solver):
                 trail = self._trail_from(start, trail)
             parts, trail = ([], trail) if self.whole else self._screen(alphas, terms, trail)
             if len(rest := alphas[sum(len(part.alphas) for part in parts) :]):
-                working = self._working(np.flatnonzero(terms.movable | (terms.lower != 0)))
+                working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
                 if len(working.coordinates) < len(terms.l1):
                     terms = terms.take(working.coordinates)
                 fits = self._fit(working, terms, rest, trail.on(working.coordinates))
@@ -184,9 +185,11 @@ class ScreenedSolver(Solver):
         chosen, parts, done = always.copy(), [], 0
         while done < len(alphas):
             checkpoint()
-            batch = alphas[done : done + _BATCH]
-            batch = batch[: max(1, np.count_nonzero(batch >= _REACH * reached))]
             used = trail.coordinates[trail.fits.coef.any(axis=0)]
+            # While few columns are in use, the path is straight enough to foresee twice as far.
+            far = 4 * len(used) < self.design.n and self.design.entries < 1e6
+            batch = alphas[done : done + _BATCH * (1 + far)]
+            batch = batch[: max(1, np.count_nonzero(batch >= _REACH * reached))]
             fall = math.log(reached / max(batch[-1], _REACH * reached)) if reached else 0.0
             room = self.growth * (50 + len(used))
             threshold = batch[-1] * (1 - self.doubt * fall)

@@ -38,7 +38,7 @@ class SquaredSolver(ScreenedSolver):
         super().__init__(problem)
         self.exact = self.dense or not self.design.in_memory
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
-        self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
+        self._held = np.array([-1]), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block
         self._swept: ndarray | None = None  # the latest residuals, if sweeps left them
         if self.whole:
@@ -165,7 +165,7 @@ class SquaredSolver(ScreenedSolver):
         return np.array(points[-len(alphas) :])[:, :-1].copy(), np.vstack(residuals[-len(alphas) :])
 
     def _fits(self, alphas: ndarray, coef: ndarray, gradient: ndarray | None) -> Fits:
-        intercept = np.full((len(alphas), 1), self.null.intercept)
+        intercept = self.null.intercept.repeat(len(alphas))[:, None]
         return Fits(alphas, coef, gradient, intercept, np.zeros(intercept.shape))
 
     def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
@@ -187,13 +187,14 @@ class SquaredSolver(ScreenedSolver):
     def _update_gram(self, columns: ndarray) -> ndarray:
         """Read and multiply only the columns that the last working set lacked."""
         design, (held, held_values, held_gram) = self.design, self._held
-        source = np.searchsorted(held, columns)
-        kept = np.append(held, -1)[source] == columns
-        source, new = source[kept], np.flatnonzero(~kept)
+        source = held.searchsorted(columns)
+        is_held = held.take(source, mode="clip") == columns
+        kept, new = is_held.nonzero()[0], (~is_held).nonzero()[0]
+        source = source[kept]
         values, gram = np.empty((len(columns), design.n)), np.empty((len(columns), len(columns)))
         values[kept], values[new] = held_values[source], design.block(columns[new]).Z.array()
         cross = product(values[new] * design.weights, values.T)
-        patch_gram(held_gram, source, np.flatnonzero(kept), cross, new, gram)
+        patch_gram(held_gram, source, kept, cross, new, gram)
         self._held = columns, values, gram
         self._block = Block(DenseColumns(values), design.y, design.weights, design.offset)
         return gram

@@ -121,8 +121,10 @@ class Refits(Curve):
         # depends on the start, that would pass on what the row said.
         unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
         warm = self.singly and unique and budgets is None and not (self.trials or self.relearn)
-        whole = self._fit_all_rows(alphas, budgets) if warm else None
-        near = whole and whole.take([alphas.argmax()])
+        # A large fit uses every thread by itself, and leaves the folds to share out evenly.
+        first = warm or (self.design.in_memory and not self.cells and self.design.entries > 1e6)
+        whole = self._fit_all_rows(alphas, budgets) if first else None
+        near = whole.take([alphas.argmax()]) if whole and warm else None
 
         def task(k: int) -> Any:
             if k < 0:
