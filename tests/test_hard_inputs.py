@@ -112,6 +112,13 @@ def test_alphas_are_answered_in_their_order():
     close(path.coef[3], [1.33718, -0.237600, 0, 0, 0])
 
 
+@pytest.mark.parametrize("loss", ["squared", "logistic", "softmax"])
+def test_alphas_far_above_the_first(loss, stored):
+    path = fit_path(stored(NOISE), y > 0, loss, alphas=[1e6, 1e3, 0.05], tol=1e-14)
+    assert not path.coef[:2].any()
+    close(path.coef[2], fit(NOISE, y > 0, 0.05, loss=loss).coef)
+
+
 def test_no_l1_term():
     close(fit(alpha=1, l1_ratio=0).coef[0], 0.965579)
     close(fit(penalty_factor=np.zeros(5)).coef, fit(alpha=0).coef)
@@ -126,6 +133,20 @@ def test_separable_classes(stored):
             with pytest.raises(ConvergenceError, match="No optimum exists"):
                 fit(x, labels, loss=loss, **options)
     close(fit(x, labels, 0, loss="logistic", bounds=(-5, 5)).coef, 5)
+
+
+def test_many_columns_that_separate(stored):
+    with pytest.raises(ConvergenceError, match="No optimum exists"):
+        fit(stored(np.c_[NOISE, NOISE**2, NOISE**3]), y > 0, 0, loss="logistic")
+
+
+def test_one_rare_level_among_many_that_separates():
+    levels, labels = np.arange(6000) // 4, np.arange(6000) % 2
+    columns = sparse.csc_array((np.ones(6000), (np.arange(6000), levels)))
+    close(fit(columns, labels, 0, loss="logistic").coef, 0)
+    labels[:4] = 1
+    with pytest.raises(ConvergenceError, match="No optimum exists"):
+        fit(columns, labels, 0, loss="logistic", intercept=False)
 
 
 def test_one_level_that_separates():

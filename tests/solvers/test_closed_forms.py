@@ -78,6 +78,18 @@ def test_routes_for_very_large_dense_problems_are_exact_too(seed, monkeypatch):
     assert worst < 1e-9 * oracle.null()[1]
 
 
+@pytest.mark.parametrize("free", [0, 3])
+@pytest.mark.parametrize(("l1_ratio", "lower"), [(0, 0), (0.01, -np.inf), (0.02, -0.001)])
+def test_many_correlated_columns_under_a_ridge_are_exact(l1_ratio, lower, free):
+    X, y = data(30, 2000)
+    X = X + 3 * np.cos(np.arange(30))[:, None]
+    options = {"l1_ratio": l1_ratio, "bounds": (lower, np.inf)}
+    options["penalty_factor"] = np.arange(2000) >= free
+    oracle = Oracle(X, y, **options)
+    path = fit_path(X, y, alphas=np.geomspace(100, 1e-4, 15), **options)
+    assert max(oracle.violation(fit) for fit in path) < 1e-9 * oracle.null()[1]
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_sweeps_end_within_tol_on_nearly_equal_sparse_columns(loss):
     rng = np.random.default_rng(0)

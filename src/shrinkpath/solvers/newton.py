@@ -144,6 +144,12 @@ class Newton:
                 before = np.inf
                 continue
             if (fall <= target or stalled) and self.floor <= 1e3 * _LEAST_FLOOR:
+                if alpha == 0 and isinstance(self.quadratic, ColumnQuadratic):
+                    # Sweeps stop before their steps show it, so try the fit's own direction, and
+                    # its part in the columns whose curvature has vanished.
+                    typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
+                    for part in (True, self.quadratic.diagonal < 1e-4 * typical):
+                        self._refuse_endless(point, point * part, value, alpha)
                 return self._keep(levels, point[None], gradient)
             length, trial, new = self._search(point, proposal[0], value, fall, alpha)
             if not length:

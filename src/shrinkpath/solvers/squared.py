@@ -14,6 +14,7 @@ from ..threads import cached_property
 from . import krylov, spectral
 from .base import NullModel
 from .descent import ColumnQuadratic, Stopping
+from .dual import dual_path
 from .quadratic import GramQuadratic
 from .screening import Fits, ScreenedSolver, WorkingSet
 from .solution import Solution
@@ -38,7 +39,7 @@ class SquaredSolver(ScreenedSolver):
         super().__init__(problem)
         self.exact = self.dense or not self.design.in_memory
         self.whole = bool(self.design.known_moments) or fits_from_moments(problem, count)
-        self._held = np.array([-1]), np.empty((0, self.design.n)), np.empty((0, 0))
+        self._held = np.empty(0, np.intp), np.empty((0, self.design.n)), np.empty((0, 0))
         self._block: Block
         self._swept: ndarray | None = None  # the latest residuals, if sweeps left them
         if self.whole:
@@ -131,6 +132,15 @@ class SquaredSolver(ScreenedSolver):
 
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         columns = working.columns
+        if self._favours_rows(terms, alphas, trail):
+            self._block, self._swept, root = (
+                self.design.block(columns),
+                None,
+                np.sqrt(self.design.weights),
+            )
+            slack, Z = _EXACT * self.gradient_sizes[columns], self._block.Z.array() * root
+            if fits := dual_path(Z, self.centred * root, terms, alphas, trail.coef[-1], slack):
+                return self._fits(alphas, *fits)
         linear, gram = self.null.gradient[columns], self._gram_of(columns)
         if gram is None:
             coef, self._swept = self._sweep_path(working, terms, alphas, trail)
@@ -140,6 +150,14 @@ class SquaredSolver(ScreenedSolver):
             gram, terms, _EXACT * self.gradient_sizes[columns], trail.coef[-1]
         )
         return self._fits(alphas, *quadratic.path(linear[None], alphas))
+
+    def _favours_rows(self, terms: Terms, alphas: ndarray, trail: Fits) -> bool:
+        """Whether a ridge term lets so many columns in that a system on the rows is smaller."""
+        n, width = self.design.n, len(terms.l2)
+        if self.whole or not self.dense or n > _MOST_GRAM or width < 3 * n + 150 or not alphas[-1]:
+            return False
+        crowded = width > 800 + 2 * n or np.count_nonzero(trail.coef[-1]) > 3 * n
+        return bool(crowded and np.count_nonzero(terms.l2) > width - n)
 
     def _sweep_path(
         self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits
@@ -188,7 +206,7 @@ class SquaredSolver(ScreenedSolver):
         """Read and multiply only the columns that the last working set lacked."""
         design, (held, held_values, held_gram) = self.design, self._held
         source = held.searchsorted(columns)
-        is_held = held.take(source, mode="clip") == columns
+        is_held = np.concatenate([held, [-1]])[source] == columns
         kept, new = is_held.nonzero()[0], (~is_held).nonzero()[0]
         source = source[kept]
         values, gram = np.empty((len(columns), design.n)), np.empty((len(columns), len(columns)))

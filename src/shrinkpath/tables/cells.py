@@ -1,5 +1,6 @@
 """Cells as text: which spellings are the same, and which mean that there is no value."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -153,6 +154,7 @@ def read_levels(cells: Cells, boolean: bool = False) -> Levels:
     keys, key_of_word = distinct(keys)
     by_use = np.argsort(-np.bincount(places, minlength=len(words)), kind="stable")
     commonest = by_use[np.unique(key_of_word[by_use], return_index=True)[1]]
-    labels = pc.utf8_normalize(pc.utf8_trim_whitespace(words.take(commonest)), "NFC")
+    labels = pc.utf8_trim_whitespace(words.take(commonest))
     labels = pc.if_else(pc.equal(keys, ""), "", labels)
-    return Levels(key_of_word[places], keys.to_pylist(), labels.to_pylist())
+    composed = [unicodedata.normalize("NFC", label) for label in labels.to_pylist()]
+    return Levels(key_of_word[places], keys.to_pylist(), composed)
