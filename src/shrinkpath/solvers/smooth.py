@@ -93,8 +93,8 @@ class SmoothSolver(ScreenedSolver):
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
-        if self.dense:
-            most = min(3000, 500 + design.n * outputs)
+        if self.dense:  # a sweep's cost grows with the classes, and a Hessian's with their square
+            most = min(3000 if outputs <= 8 else 800, 500 + design.n * outputs)
         else:
             most = 200 if design.entries > 1e5 else 400
         sweeps = not self.whole and width > most
