@@ -18,7 +18,6 @@ bench: .venv/dev/ready
 	.venv/dev/bin/python -m benchmarks.peers
 	.venv/dev/bin/python -m benchmarks
 	.venv/dev/bin/python -m benchmarks.footprint
-	.venv/dev/bin/python -m benchmarks.sharded
 
 .venv/dev/ready: EXTRAS = [test,lint]
 .venv/%/ready: pyproject.toml
