@@ -140,9 +140,7 @@ class ScreenedSolver(Solver):
             terms.movable | (rest != 0) if self.whole else free | (rest != 0)
         )
         working = self._working(coordinates)
-        held = terms._replace(
-            lower=np.where(free, terms.lower, rest), upper=np.where(free, terms.upper, rest)
-        )
+        held = terms.at_rest()
         with serial_blas():
             fits = self._fit(working, held.take(coordinates), np.zeros(1), trail.on(coordinates))
             if self.whole:
@@ -232,13 +230,10 @@ class ScreenedSolver(Solver):
 
     def _trail_from(self, start: Solution, fallback: _Trail) -> _Trail:
         """A trail of one fit, whose alpha is infinite as it lies on no path of ours."""
-        center, scale = self.design.scaling.take(start.columns)[:2]
-        slopes = start.coef[:1] / start.scaling.scale
-        intercept = start.intercept[:1] + slopes @ (center - start.scaling.center)
+        start = start.take([0]).on(self.design)
         classes = np.arange(self.loss.outputs)[:, None]
         coordinates = (classes * self.design.p + start.columns).ravel()
-        coef = (slopes * scale).reshape(1, -1)
-        fits = fallback.fits._replace(coef=coef, intercept=intercept)
+        fits = fallback.fits._replace(coef=start.coef.reshape(1, -1), intercept=start.intercept)
         return _Trail(coordinates, fits, np.zeros_like(fallback.gradient))
 
 
