@@ -169,3 +169,11 @@ def test_a_loss_object_survives_clone_and_pickle():
 def test_bad_options_name_the_remedy(estimator, target, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(X, target)
+
+
+def test_a_refit_to_an_array_forgets_the_names():
+    model = PathRegressor(alpha=0.1).fit(pd.DataFrame(X, columns=list("abcdef")), y)
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(X)
+    assert not hasattr(model.fit(X[:, :4], y), "feature_names_in_")
+    assert (model.n_features_in_, model.model_.names) == (4, None)

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .inputs import as_weights, refuse_dask
+from .inputs import Names, as_labels, as_weights, column_labels, plain_values, refuse_dask
 from .losses import (
     Classifier,
     Hinge,
@@ -25,13 +26,29 @@ from .losses import (
     as_loss,
 )
 from .path import fit_path
-from .results import Fit
+from .results import Fit, evaluate
 from .validation import cv_path
 
 # NaN and infinity are found by the fit's own first pass over X, so they cost no second one here.
 _ARRAY_CHECKS = {"accept_sparse": ["csc", "csr"], "ensure_all_finite": False}
 _PATH_OPTIONS = ("l1_ratio", "power", "penalty_factor", "bounds", "standardize", "intercept", "tol")
 _CV_OPTIONS = ("alphas", "budgets", "cv", "metric", "seed")
+
+
+def _ordinary(X: Any) -> tuple[Any, Names]:
+    """X's numbers and column names; or None, if scikit-learn may have something to say about X.
+
+    Its checks take longer than a small fit, and ten times as long as scoring a row.
+    """
+    refuse_dask(X)
+    labels = column_labels(X)
+    if labels is not None:
+        distinct = set(map(type, labels)) == {str} and len(set(labels)) == len(labels)
+        X = plain_values(X) if distinct else None
+    known = type(X) is ndarray or (sparse.issparse(X) and X.format in ("csc", "csr"))
+    if known and X.ndim == 2 and all(X.shape) and X.dtype.kind in "biuf":
+        return X, tuple(labels) if labels else None
+    return None, None
 
 
 @dataclass(eq=False, repr=False)
@@ -71,8 +88,7 @@ class _PathEstimator(BaseEstimator):
         """
         self._check_choice()
         single = self.alpha is not None or isinstance(self.budgets, Real)
-        refuse_dask(X)
-        X, y = validate_data(self, X, y, ensure_min_samples=1 if single else 2, **_ARRAY_CHECKS)
+        X, y = self._training_rows(X, y, least=1 if single else 2)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS}
         options |= {"loss": self._loss(y, sample_weight), "weights": sample_weight}
         options |= {"offset": offset}
@@ -120,13 +136,25 @@ class _PathEstimator(BaseEstimator):
         """Set the attributes whose shapes scikit-learn fixes."""
         raise NotImplementedError
 
+    def _training_rows(self, X: Any, y: Any, least: int) -> tuple[Any, ndarray]:
+        """X and y as arrays. Sets `n_features_in_`, and `feature_names_in_` if X has names."""
+        values, names = _ordinary(X)
+        if values is None or values.shape[0] < least or getattr(y, "shape", 0) != values.shape[:1]:
+            return validate_data(self, X, y, ensure_min_samples=least, **_ARRAY_CHECKS)
+        self.n_features_in_ = values.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return values, np.asanyarray(y)
+
     def _rows(self, X: Any) -> Any:
         """New rows, checked against the columns that `fit` saw."""
-        check_is_fitted(self, "model_")
-        # Checking an array that needs no conversion would take longer than scoring a row.
-        ready = type(X) is ndarray and X.ndim == 2 and X.dtype.kind == "f"
-        refuse_dask(X)
-        return validate_data(self, X, reset=False, skip_check_array=ready, **_ARRAY_CHECKS)
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
+        values, names = _ordinary(X)
+        if values is None or (values.shape[1], names) != (self.n_features_in_, self.model_.names):
+            return validate_data(self, X, reset=False, **_ARRAY_CHECKS)
+        return values
 
     def _has_loss(self, *kinds: type[Loss]) -> bool:
         try:
@@ -235,12 +263,20 @@ class PathClassifier(ClassifierMixin, _PathEstimator):
     def predict_proba(self, X: Any, offset: Any = None) -> ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
         rows = self._rows(X)
-        shares = self.model_.predict(rows, offset)
-        return shares if shares.ndim == 2 else np.column_stack([1 - shares, shares])
+
+        def every_class(scores: ndarray) -> ndarray:
+            shares = self.model_.loss.inverse_link(scores)
+            return shares if shares.ndim == 2 else np.stack([1 - shares, shares], axis=1)
+
+        return evaluate(self.model_, rows, offset, every_class)
 
     def _loss(self, y: ndarray, weights: Any) -> Loss:
-        check_classification_targets(y)
-        count = len(np.unique(y if weights is None else y[as_weights(weights, len(y)) > 0]))
+        counted = np.ones(len(y)) if weights is None else as_weights(weights, len(y))
+        labels = as_labels(y, len(y), np.flatnonzero(counted))[0].tolist()
+        count = len(labels)
+        whole = all(isinstance(c, str | int) or (type(c) is float and c % 1 == 0) for c in labels)
+        if not whole or 2 * count > len(y):  # y may be a number, which scikit-learn reports
+            check_classification_targets(y)
         loss = as_loss(self.loss or (Softmax if count > 2 else Logistic))
         if not isinstance(loss, Classifier):
             raise ValueError(f"loss {loss.name!r} is for numbers. Use PathRegressor.")

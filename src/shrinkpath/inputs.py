@@ -1,7 +1,6 @@
 """Turn users' arrays into the few forms that the solvers take, or say what is wrong with them."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,10 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
     Given `names`, a data frame's columns are matched to them. Values are not checked here: the
     first pass over X shows whether `require_finite` has anything to report.
     """
-    found = None
     refuse_dask(X)
-    if not isinstance(X, ndarray) and (hasattr(X, "columns") or hasattr(X, "column_names")):
-        X, found = _frame_to_array(X, names)
+    found = None
+    if (labels := column_labels(X)) is not None:
+        X, found = _frame_to_array(X, tuple(map(str, labels)), names)
     if not sparse.issparse(X):
         X = _as_floats(X, "X", keep=np.float32)
     elif X.dtype.kind not in "biuf":
@@ -33,8 +32,27 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
     return X, found
 
 
+def column_labels(X: Any) -> list[Any] | None:
+    """A data frame's column labels, of any type; None for anything else."""
+    labels = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    if labels is None:
+        return None
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
+
+
+def plain_values(frame: Any) -> ndarray | None:
+    """A frame's values, if its own library makes numbers of them: Narwhals would take longer."""
+    if not hasattr(frame, "to_numpy"):
+        return None
+    # pandas would box every value of a frame of mixed types, so a long one shows a row first.
+    if len(frame) > 1000 and frame.head(1).to_numpy().dtype == object:
+        return None
+    values = frame.to_numpy()
+    return values if values.dtype.kind in "biuf" else None
+
+
 def is_dask(values: Any) -> bool:
-    return hasattr(values, "__dask_graph__") and type(values).__module__.startswith("dask")
+    return type(values).__module__.startswith("dask") and hasattr(values, "__dask_graph__")
 
 
 def refuse_dask(X: Any) -> None:
@@ -162,29 +180,31 @@ def one_per(values: ndarray, name: str, length: int, per: str) -> ndarray:
     return values.reshape(length)
 
 
-def _frame_to_array(native: Any, wanted: Sequence[str] | None) -> tuple[ndarray, Names]:
+def _frame_to_array(native: Any, names: tuple[str, ...], wanted: Names) -> tuple[ndarray, Names]:
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"X has several columns named {repeated!r}. Rename or drop them.")
+    in_order = wanted is None or names == wanted
+    if in_order and (values := plain_values(native)) is not None:
+        return values, names
+
     import narwhals
 
-    labels = native.column_names if type(native).__module__ == "pyarrow.lib" else native.columns
-    names = [str(label) for label in labels]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop them.")
     frame = narwhals.from_native(native, eager_only=True)
-    if wanted is not None and names != list(wanted):
+    if wanted is not None and not in_order:
         position = {name: j for j, name in enumerate(names)}
         if missing := [name for name in wanted if name not in position]:
             raise ValueError(
                 f"X lacks the column {', '.join(map(repr, missing[:5]))}. "
                 "Give every column that the model was fitted on."
             )
-        frame, names = frame[:, [position[name] for name in wanted]], list(wanted)
-    values = frame.to_numpy()
-    if values.dtype.kind not in "biuf":
-        for name, kind in frame.schema.items():
-            if not (kind.is_numeric() or kind == narwhals.Boolean):
-                raise ValueError(
-                    f"X's column {name!r} holds {kind}, not numbers. "
-                    "Encode or drop it, or use shrinkpath.fit, which takes raw tables."
-                )
-        values = frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
-    return values, tuple(names)
+        return _frame_to_array(frame[:, [position[n] for n in wanted]].to_native(), wanted, None)
+    for name, kind in frame.schema.items():
+        if not (kind.is_numeric() or kind == narwhals.Boolean):
+            raise ValueError(
+                f"X's column {name!r} holds {kind}, not numbers. "
+                "Encode or drop it, or use shrinkpath.fit, which takes raw tables."
+            )
+    if frame.implementation.is_pandas_like():  # by blocks, where Narwhals goes by columns
+        return native.astype(float).to_numpy(), names
+    return frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy(), names

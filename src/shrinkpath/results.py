@@ -1,7 +1,7 @@
 """Fitted models: plain immutable values that hold no training data."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,28 +9,15 @@ import numpy as np
 from numpy import ndarray
 
 from .inputs import Names, as_matrix, as_offset, require_finite
+from .kernels.scores import row_scores
 from .losses import Classifier, Loss
 from .threads import parallel_map, task_slices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-
-def _multiply(coef: ndarray, X: Any) -> ndarray:
-    """coef X' in float64. A float32 X is widened a few rows at a time, never as a whole."""
-    if not isinstance(X, ndarray) or X.dtype == np.float64 or X.size < 100_000:
-        with np.errstate(invalid="ignore"):
-            return coef @ X.T
-    scores, rows = np.empty((len(coef), len(X))), 1 + 50_000 // X.shape[1] + len(coef)
-
-    def fill(part: slice) -> None:
-        for first in range(part.start, part.stop, rows):
-            run = slice(first, min(first + rows, part.stop))
-            with np.errstate(invalid="ignore"):
-                scores[:, run] = coef @ X[run].astype(float).T
-
-    parallel_map(fill, task_slices(len(X), X.size))
-    return scores
+_RUN_ENTRIES = 500_000  # of X, scored at a time: their scores stay in cache until they are finished
+_KERNEL_ENTRIES = 4_000_000  # a smaller X is not worth loading or compiling a kernel for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,33 +44,18 @@ class Linear:
 
     def predict(self, X: Any, offset: Any = None) -> ndarray:
         """The mean, quantile, probability or hinge score that the loss estimates, for each row."""
-        return self.loss.inverse_link(self.scores(X, offset))
+        return evaluate(self, X, offset, self.loss.inverse_link)
 
     def classify(self, X: Any, offset: Any = None) -> ndarray:
         """The likeliest label of each row, of the type that was given."""
-        if not isinstance(self.loss, Classifier) or self.classes is None:
-            raise ValueError(f"A fit with {self.loss.name} loss has no classes. Use predict.")
-        return self.classes[self.loss.decide(self.scores(X, offset))]
+        loss, classes = self.loss, self.classes
+        if not isinstance(loss, Classifier) or classes is None:
+            raise ValueError(f"A fit with {loss.name} loss has no classes. Use predict.")
+        return evaluate(self, X, offset, lambda scores: classes[loss.decide(scores)])
 
     def scores(self, X: Any, offset: Any = None) -> ndarray:
         """The linear score, intercept + offset + X coef, of each row."""
-        X, _ = as_matrix(X, self.names)
-        (n, width), p = X.shape, self.coef.shape[-1]
-        if width != p:
-            raise ValueError(f"X has {width} columns. Give the {p} that the model was fitted on.")
-        if self.needs_offset and offset is None:
-            raise ValueError(
-                "The model was fitted with an offset. Give one for these rows too (zeros for none)."
-            )
-        scores = _multiply(self.coef.reshape(-1, p), X).reshape(*self.coef.shape[:-1], n)
-        if not np.isfinite(scores).all():
-            require_finite(X, "X")
-        scores += np.asarray(self.intercept)[..., None]
-        if self.loss.outputs > 1:
-            scores = scores.swapaxes(-1, -2)
-        if offset is not None:
-            scores += as_offset(offset, n, self.loss.outputs)
-        return scores
+        return evaluate(self, X, offset, lambda scores: scores)
 
     def _describe(self, coef: ndarray) -> str:
         used = np.count_nonzero(np.atleast_2d(coef).any(axis=0))
@@ -168,3 +140,55 @@ class Path(Linear):
     def __repr__(self) -> str:
         span = f"{len(self)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
         return f"Path({span}, {self._describe(self.coef[-1])} at the end)"
+
+
+def evaluate(model: Linear, X: Any, offset: Any, finish: Callable[[ndarray], ndarray]) -> ndarray:
+    """What `finish` makes of each row's scores, from one pass over X."""
+    X, _ = as_matrix(X, model.names)
+    (n, width), p, outputs = X.shape, model.coef.shape[-1], model.loss.outputs
+    if width != p:
+        raise ValueError(f"X has {width} columns. Give the {p} that the model was fitted on.")
+    if model.needs_offset and offset is None:
+        raise ValueError(
+            "The model was fitted with an offset. Give one for these rows too (zeros for none)."
+        )
+    offset = None if offset is None else as_offset(offset, n, outputs)
+    coef, intercept = model.coef.reshape(-1, p), np.asarray(model.intercept)[..., None]
+    dense = isinstance(X, ndarray)
+    by_kernel = dense and X.size >= _KERNEL_ENTRIES and len(coef) == 1 and X.flags.c_contiguous
+
+    def result(rows: slice) -> ndarray:
+        products = (_kernel_products if by_kernel else _products)(coef, X[rows] if dense else X)
+        if not np.isfinite(products).all():  # any NaN or infinity in a row reaches its score
+            require_finite(X, "X")
+        scores = products.reshape(*model.coef.shape[:-1], products.shape[1])
+        scores += intercept
+        scores = scores.swapaxes(-1, -2) if outputs > 1 else scores
+        return finish(scores if offset is None else scores + offset[rows])
+
+    step = 16 + len(coef) + _RUN_ENTRIES // (p + 8 * len(coef))
+    if not dense or n <= step:
+        return result(slice(None))
+    axis, first = model.coef.ndim - 1 - (outputs > 1), result(slice(1))  # the rows' axis
+    out = np.empty((*first.shape[:axis], n, *first.shape[axis + 1 :]), first.dtype)
+
+    def fill(task: slice) -> None:
+        for start in range(task.start, task.stop, step):
+            rows = slice(start, min(start + step, task.stop))
+            out[(slice(None),) * axis + (rows,)] = result(rows)
+
+    parallel_map(fill, task_slices(n, X.size * len(coef)))
+    return out
+
+
+def _products(coef: ndarray, X: Any) -> ndarray:
+    with np.errstate(invalid="ignore"):
+        return coef @ X.T
+
+
+def _kernel_products(coef: ndarray, X: ndarray) -> ndarray:
+    """The same for one vector and a C-ordered X, which is not copied if it is float32."""
+    out = np.empty((1, len(X)))
+    X.flags.writeable = False  # of this view alone: one type, so one compilation
+    row_scores(X, coef[0].copy(), out[0])
+    return out

@@ -51,9 +51,7 @@ class Folds:
 
     cell: ndarray  # for each row of X; -1 for one that takes no part, even in the final fit
     cells: int
-    table: ndarray | None = (
-        None  # (splits, 2, cells) counts; if None, each cell is held out in turn
-    )
+    table: ndarray | None = None  # (splits, 2, cells) counts; or each cell is held out in turn
     groups: ndarray | None = None  # a code for each row of X
     sizes: ndarray | None = None  # for shards, whose "rows" each stand for this many
 
@@ -123,43 +121,43 @@ def partition(rows: Rows, labels: ndarray, table: ndarray | None = None) -> Fold
 
 def from_pairs(rows: Rows, pairs: Sequence[Sequence[ndarray]], name: str) -> Folds:
     """Folds from (train, test) row numbers. A split with no usable row on one side is dropped."""
-    sides = []
-    everything = len(rows.positions) == rows.total
-    for k, pair in enumerate(pairs):
-        train, test = (np.bincount(side, minlength=rows.total) for side in pair)
-        if train[pair[1]].any():
-            raise ValueError(
-                f"Split {k} of {name} has row {(train * test > 0).argmax()} in both its training "
-                "and test rows. Give sides that don't overlap."
-            )
-        train, test = (
-            (side if everything else side[rows.positions]).astype(np.min_scalar_type(side.max()))
-            for side in (train, test)
+    counts = _side_counts(pairs, rows.total)
+    if (both := np.logical_and(counts[:, 0], counts[:, 1])).any():
+        k, row = np.argwhere(both)[0]
+        raise ValueError(
+            f"Split {k} of {name} has row {row} in both its training and test rows. "
+            "Give sides that don't overlap."
         )
+    if len(rows.positions) < rows.total:
+        counts = counts[:, :, rows.positions]
+    for k, (train, test) in enumerate(counts):
         if rows.groups is not None and np.isin(rows.groups[test > 0], rows.groups[train > 0]).any():
             raise ValueError(
                 f"Split {k} of {name} has rows of one group on both sides. Give a fold count, "
                 "which keeps groups whole, or splits that do; or leave groups out."
             )
-        if train.any() and test.any():
-            sides.append((train, test))
-    if not sides:
+    counts = counts[np.all(counts.any(axis=2), axis=1)]
+    if not len(counts):
         raise ValueError(
             f"No split of {name} has usable rows on both sides: rows of weight 0, and rows held "
             "out for a test, don't count. Give a fold count, or other splits."
         )
-    counts = np.array(sides)
-    if (
-        len(counts) > 1
-        and (counts.sum(axis=1) == 1).all()
-        and (counts[:, 1].sum(axis=0) == 1).all()
-    ):
-        labels = np.empty(len(rows.positions), np.intp)
-        for k, test in enumerate(counts[:, 1]):
-            labels[test > 0] = k
-        return partition(rows, labels)
+    train, test = counts.swapaxes(0, 1)
+    if (train + test == 1).all() and (test.sum(axis=0) == 1).all():  # each row is held out once
+        return partition(rows, test.argmax(axis=0))
     labels, examples = common_cells(counts.reshape(-1, counts.shape[-1]))
     return partition(rows, labels, counts[:, :, examples])
+
+
+def _side_counts(pairs: Sequence[Sequence[ndarray]], total: int) -> ndarray:
+    """How often each row is on each side of each split: (splits, 2, total)."""
+    sides = [side for pair in pairs for side in pair]
+    counts = np.zeros((len(sides), total), np.uint8)
+    for row, side in zip(counts, sides, strict=True):
+        row[side] = 1
+    if np.count_nonzero(counts) < sum(map(len, sides)):  # a side repeats a row
+        counts = np.array([np.bincount(side, minlength=total).astype(np.int32) for side in sides])
+    return counts.reshape(len(pairs), 2, total)
 
 
 def common_cells(labelings: Iterable[ndarray]) -> tuple[ndarray, ndarray]:

@@ -265,7 +265,8 @@ def _as_indices(side: Any, count: int, what: str) -> ndarray:
             f"{what} has the type {indices.dtype} and the shape {indices.shape}. "
             f"Give row numbers, or a mask of {count} booleans."
         )
-    if indices.min() < 0 or indices.max() >= count:
-        wrong = indices.min() if indices.min() < 0 else indices.max()
-        raise ValueError(f"{what} has the row {wrong}. Rows are numbered from 0 to {count - 1}.")
-    return indices.astype(np.intp, copy=False)
+    indices = indices.astype(np.intp, copy=False)
+    furthest = indices[indices.view(np.uintp).argmax()]  # unsigned, so a negative one comes last
+    if not 0 <= furthest < count:
+        raise ValueError(f"{what} has the row {furthest}. Rows are numbered from 0 to {count - 1}.")
+    return indices
