@@ -12,6 +12,7 @@ from numpy import ndarray
 from scipy import special
 
 from .inputs import as_labels, as_vector
+from .kernels import losses as formulas
 
 # The share that an outcome gets where a resample lacks it, which keeps its score finite.
 _UNSEEN = 1e-6
@@ -134,9 +135,7 @@ class Huber(Loss):
         return inner * (size - inner / 2)
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
-        error = eta - y
-        gradient = np.clip(error, -self._width, self._width)
-        return gradient, (gradient == error).astype(float)
+        return formulas.huber(y, eta, self._width)
 
     def link(self, mean: ndarray) -> ndarray:
         return mean
@@ -159,8 +158,7 @@ class Poisson(Loss):
         return np.exp(eta) - y * eta
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
-        mean = np.exp(eta)
-        return mean - y, mean
+        return formulas.poisson(y, eta)
 
     def inverse_link(self, eta: ndarray) -> ndarray:
         return np.exp(eta)
@@ -229,13 +227,10 @@ class Logistic(Classifier):
         return np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
-        probability = self.inverse_link(eta)
-        return probability - y, probability * (1 - probability)
+        return formulas.logistic(y, eta)
 
     def inverse_link(self, eta: ndarray) -> ndarray:
-        # Twice the speed of scipy's expit. The cap gives 1 exactly, and fits single precision.
-        odds = np.exp(np.minimum(eta, 80))
-        return odds / (1 + odds)
+        return formulas.sigmoid(eta)
 
     def link(self, mean: ndarray) -> ndarray:
         return special.logit(mean)
@@ -260,7 +255,9 @@ class Softmax(Classifier):
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
         """The gradient, and the probabilities p that give a row's Hessian, diag(p) - p p'."""
         probability = self.inverse_link(eta)
-        return probability - y, probability
+        gradient = probability - y
+        gradient -= y * gradient.sum(axis=-1, keepdims=True)  # restores the digits of 1 - p
+        return gradient, probability
 
     def inverse_link(self, eta: ndarray) -> ndarray:
         odds = np.exp(eta - eta.max(axis=-1, keepdims=True))
@@ -335,6 +332,14 @@ NAMED: dict[str, Loss] = {
     loss.name: loss
     for loss in (Squared(), Absolute(), Huber(), Logistic(), Hinge(), Softmax(), Poisson())
 }
+
+
+def compiled_form(loss: Loss) -> tuple[int, float] | None:
+    """The `kind` and `delta` by which kernels know a built-in loss. A subclass has none."""
+    if type(loss) is Huber:
+        return formulas.HUBER, float(loss._width)
+    kinds = {Logistic: formulas.LOGISTIC, Poisson: formulas.POISSON, Softmax: formulas.SOFTMAX}
+    return (kinds[type(loss)], 0.0) if type(loss) in kinds else None
 
 
 def as_loss(loss: str | Loss | type[Loss]) -> Loss:

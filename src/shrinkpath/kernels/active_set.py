@@ -43,8 +43,8 @@ def follow(
 ) -> int:
     """Solve at each alpha in turn, to within `slack` of the conditions; return how many are done.
 
-    `linear` holds q: one row for all alphas, or one for each. `ridged` is None where l2 is all 0,
-    which spares the lasso the compiling of what it never runs.
+    `linear` holds q: one row for all alphas, or one for each. `ridged` says whether any l2 is
+    positive; None for False spares the lasso the compiling of what it never runs.
     """
     width = l1.size
     coef, product, sign, ridge = state[COEF], state[PRODUCT], state[SIGN], state[RIDGE]
@@ -57,7 +57,7 @@ def follow(
         alpha, q = alphas[t], linear[min(t, linear.shape[0] - 1)]
         if ridged is not None:  # noqa: SIM102 (Numba prunes only a bare test)
             # A factor with nearly this ridge still preconditions; a small one is cheaper anew.
-            if abs(alpha - progress[FACTOR_ALPHA]) > (0.3 * alpha if size > 60 else 0.0):
+            if ridged and abs(alpha - progress[FACTOR_ALPHA]) > 0.3 * alpha * (size > 60):
                 progress[FACTOR_ALPHA] = alpha
                 for j in range(width):
                     ridge[j] = alpha * l2[j]
@@ -117,7 +117,7 @@ def follow(
             before, opening = size + 1, False
             while 0 < size < before:
                 change = progress[FACTOR_ALPHA] - alpha
-                if ridged is not None and change:
+                if ridged is not None and ridged and change:
                     _refine(
                         factor, order, size, change, l2, force, slack, waiting > 0, move, scratch
                     )
@@ -130,7 +130,7 @@ def follow(
                     factor, order, size, move, force, coef, sign, alpha, l1, lower, upper
                 )
                 steady &= size == before
-            _multiply(gram, coef, product)
+            combine(gram, coef, product)
             work += size * width * (1 + min(waiting, size) / 2)
             progress[SIZE] = size
         progress[ROUNDS] = 0
@@ -140,18 +140,21 @@ def follow(
 
 
 @in_place
-def warm_up(
+def restart(
     gram: ndarray,
+    start: ndarray,
     lower: ndarray,
     upper: ndarray,
     ridged: bool,
     state: ndarray,
+    progress: ndarray,
     factor: ndarray,
     order: ndarray,
-) -> int:
-    """Set up for coefficients that don't start at 0, and return how many are active."""
+) -> None:
+    """Set up for a new matrix, with the coefficients as near `start` as the bounds allow."""
     coef, size = state[COEF], np.intp(0)
     for j in range(coef.size):
+        coef[j], state[SIGN, j], state[RIDGE, j] = min(max(start[j], lower[j]), upper[j]), 0.0, 0.0
         if coef[j] != 0 and lower[j] < coef[j] < upper[j]:
             # Small coefficients are the likeliest to leave, which costs least from the end.
             a = size
@@ -159,32 +162,34 @@ def warm_up(
                 order[a] = order[a - 1]
                 a -= 1
             order[a], state[SIGN, j], size = j, 1.0 if coef[j] > 0 else -1.0, size + 1
-    _multiply(gram, coef, state[PRODUCT])
+    combine(gram, coef, state[PRODUCT])
     if not ridged:  # or else the factor waits for the first alpha
         cholesky.rebuild(factor, order, size, gram, state[RIDGE])
-    return int(size)
+    progress[SIZE], progress[FACTOR_ALPHA], progress[ROUNDS] = size, -1.0, 0.0
 
 
 @step
-def _multiply(gram: ndarray, coef: ndarray, product: ndarray) -> None:
-    """product = gram @ coef, reading only the rows of non-zero coefficients, four at a time."""
-    for i in range(coef.size):
-        product[i] = 0.0
-    a = b = c = held = 0
+def combine(rows: ndarray, coef: ndarray, out: ndarray, places: ndarray | None = None) -> None:
+    """out = coef @ rows[places], reading only the rows of non-zero coefficients, four at a time."""
+    for i in range(out.size):
+        out[i] = 0.0
+    a = b = c = uintp(0)
+    ca = cb = cc = 0.0
+    held = 0
     for j in range(coef.size):
         if coef[j] == 0:
             continue
+        d, cd = uintp(j if places is None else places[j]), coef[j]
         if held < 3:
-            a, b, c, held = j, a, b, held + 1
+            a, b, c, ca, cb, cc, held = d, a, b, cd, ca, cb, held + 1
             continue
-        ca, cb, cc, cj, held = coef[a], coef[b], coef[c], coef[j], 0
-        for i in range(coef.size):
-            product[i] += ca * gram[a, i] + cb * gram[b, i] + cc * gram[c, i] + cj * gram[j, i]
+        for i in range(out.size):
+            out[i] += ca * rows[a, i] + cb * rows[b, i] + cc * rows[c, i] + cd * rows[d, i]
+        held = 0
     for _ in range(held):
-        ca = coef[a]
-        for i in range(coef.size):
-            product[i] += ca * gram[a, i]
-        a, b = b, c
+        for i in range(out.size):
+            out[i] += ca * rows[a, i]
+        a, b, ca, cb = b, c, cb, cc
 
 
 @step

@@ -24,8 +24,9 @@ def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
 
 _dpotrf = _routine("lapack", "dpotrf", 5)
 _dsyrk = _routine("blas", "dsyrk", 10)
+_ssyrk = _routine("blas", "ssyrk", 10)
 
-_LOWER, _PLAIN = np.uint8(ord("L")), np.uint8(ord("N"))
+_LOWER, _PLAIN, _TRANSPOSED = (np.uint8(ord(letter)) for letter in "LNT")
 
 
 @intrinsic
@@ -66,3 +67,17 @@ def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
     _dsyrk(
         triangle, form, width, depth, one, rows.ctypes.data, width, one, total.ctypes.data, width
     )
+
+
+@step
+def cross_rows(rows: ndarray, first: int, last: int, sign: float, out: ndarray) -> None:
+    """Set the upper triangle of out[first:last, first:last] to sign R R', for those rows R."""
+    count, length = _address(np.int32(last - first)), _address(np.int32(rows.shape[1]))
+    source, target = rows[first].ctypes.data, out[first, first:].ctypes.data
+    triangle, form, stride = _address(_LOWER), _address(_TRANSPOSED), _address(np.int32(len(out)))
+    if rows.itemsize == 4:
+        factor, nought = _address(np.float32(sign)), _address(np.float32(0))
+        _ssyrk(triangle, form, count, length, factor, source, length, nought, target, stride)
+    else:
+        factor, nought = _address(sign), _address(0.0)
+        _dsyrk(triangle, form, count, length, factor, source, length, nought, target, stride)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray, uintp
 
 from .blas import factorise
-from .compile import step
+from .compile import in_place, step
 
 # A squared pivot below this share of its diagonal entry marks a column that depends on the others.
 _DEPENDENT = 1e-13
@@ -125,3 +125,12 @@ def remove(upper: ndarray, order: ndarray, size: int, position: int) -> None:
             top, bottom = above[j], below[j + one]
             above[j] = cosine * top + sine * bottom
             below[j] = cosine * bottom - sine * top
+
+
+@in_place
+def least_pivot(upper: ndarray, order: ndarray, size: int, gram: ndarray) -> float:
+    """The least share of a column's curvature that those before it don't explain."""
+    least = 1.0
+    for a in range(size):
+        least = min(least, upper[a, a] * upper[a, a] / gram[order[a], order[a]])
+    return least

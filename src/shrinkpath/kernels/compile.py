@@ -1,11 +1,16 @@
-"""The one decorator that compiles every kernel."""
+"""The decorators that compile every kernel, all with the same options."""
 
 from collections.abc import Callable
+from functools import wraps
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from types import FunctionType
+from typing import Any, TypeVar
 
-from numba import njit
+from numba import njit, types
+from numba.extending import overload_method, register_jitable
+
+Marked = TypeVar("Marked")
 
 # These two fastmath flags allow SIMD sums, and keep NaN and infinity.
 OPTIONS: dict[str, Any] = {
@@ -44,3 +49,18 @@ def step(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """The same for a few lines in an inner loop."""
     return njit(no_cpython_wrapper=True, **INLINED)(function)
+
+
+def either(function: Marked) -> Marked:
+    """A function that is compiled where a kernel calls it, and is plain Python elsewhere."""
+    return register_jitable(_nrt=False, **OPTIONS)(function)
+
+
+def with_methods(kind: Marked) -> Marked:
+    """Let kernels call a NamedTuple's methods, which Numba picks by its class as it compiles."""
+    for name, method in vars(kind).items():
+        if isinstance(method, FunctionType) and not name.startswith("_"):
+            pick = wraps(method)(lambda X, *_, name=name: getattr(X.instance_class, name))
+            options = {**OPTIONS, "_nrt": False}
+            overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(pick)
+    return kind

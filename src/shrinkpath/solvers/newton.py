@@ -1,28 +1,28 @@
-"""Proximal Newton steps along a path: each step minimises a penalised quadratic.
+"""Newton's method along a path, on one working set. Its steps are in `kernels/newton.py`.
 
-The Hessian only steers, so it is kept until progress slows, and may be in single precision. Near
-alphas advance together, which makes each pass over X a matrix product. Where that fails, one alpha
-at a time goes by fresh Hessians and a line search, which always converges.
+A small problem takes them in compiled code. In a large one near alphas advance together, which
+makes each pass over X a matrix product; where that fails, they go singly, which always converges.
 """
 
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from ..errors import ConvergenceError, NoOptimumError
+from ..kernels import active_set, newton, small
+from ..kernels.hessian import steady
+from ..kernels.newton import HESSIAN_SPAN, LEAST_FLOOR, NEAR, Goal
 from ..penalty import Terms
 from ..threads import checkpoint
 from .descent import ColumnQuadratic, Stopping
 from .objective import Objective
 from .quadratic import GramQuadratic
 
-_WINDOW = 8  # the most alphas that advance together
-_NEAR = 0.4  # the least ratio of an alpha to one that it may be extrapolated from
-_HESSIAN_SPAN = 5  # curvature may fall as fast as alpha, so it is checked after this ratio
-_LEAST_FLOOR = 1e-13
-_MOST_STEPS = 500
+_WINDOW = 16  # the most alphas that advance together
+_SCOUTS = 4  # of which these go first, so that the rest can be interpolated
+_POLISHED = 1e-20  # of the excess
+_COMPILED_RUN = 128  # alphas before Python gets a look at Ctrl-C
 
 
 class Accuracy(NamedTuple):
@@ -33,12 +33,15 @@ class Accuracy(NamedTuple):
     gap: float  # how far above its minimum the objective may end
     slack: ndarray  # a negligible gradient, for each entry of a point
     polish: bool  # go on to rounding error, where that costs little
-    rough: bool = False  # whether single-precision Hessians are worth trying
+    rough: bool = False  # whether Hessians are within the range of single precision
     stopping: Stopping | None = None  # for sweeps, if they replace the Hessian matrix
 
 
 class Newton:
-    """Follows the path on one working set. `alphas`, `points` and `gradients` hold its fits."""
+    """Fills the rows of `points` and `gradients`, one for each alpha, from the leading ones.
+
+    If given, `residuals` is filled with each point's weighted downhill slopes, (m, K, n).
+    """
 
     def __init__(
         self,
@@ -48,215 +51,225 @@ class Newton:
         alphas: ndarray,
         points: ndarray,
         gradients: ndarray,
+        residuals: ndarray | None = None,
     ) -> None:
         self.objective, self.terms, self.accuracy = objective, terms, accuracy
-        self.alphas, self.points, self.gradients = list(alphas), list(points), list(gradients)
-        self.rough, self.floor = accuracy.rough, _LEAST_FLOOR
+        self.alphas, self.points, self.gradients = alphas, points, gradients
+        self.l1, self.l2, self.lower, self.upper = terms
+        self.residuals, self.rough = residuals, accuracy.rough
+        self.spare = np.empty((2, len(self.l1)))
+        self.price = 1.0 if accuracy.stopping else objective.hessian_price
         self.quadratic: GramQuadratic | ColumnQuadratic
-        self.hessian_alpha, self.hessian_point, self.hessian_curvature = np.inf, points[-1], 1.0
-        self.rent = 0.0  # gradients that a fresher Hessian might have saved
+        # Where the Hessian was taken, its mean curvature, and the gradients that it has cost since.
+        self.taken_at, self.taken_alpha, self.taken_floor = points[0], np.inf, LEAST_FLOOR
+        self.mean_curvature, self.rent = 1.0, np.inf
 
-    def follow(self, alphas: ndarray) -> tuple[ndarray, ndarray]:
-        """The minimiser at each of some falling alphas, and the loss's gradient there."""
-        first, most = len(self.alphas), 1 if self.accuracy.stopping else _WINDOW
-        size = most
-        while (done := len(self.alphas) - first) < len(alphas):
-            window = alphas[done : done + size]
-            window = window[(window >= _NEAR * self.alphas[-1]) & (window > 0)]
-            if len(window) and not self.accuracy.polish and self._together(window):
-                size = min(2 * size, most)
-            elif len(self.alphas) - first < len(alphas):
-                size = max(size // 2, 1) if len(window) else size
-                self._alone(alphas[len(self.alphas) - first])
-        return np.array(self.points[first:]), np.array(self.gradients[first:])
+    def follow(self, first: int) -> None:
+        """Solve from row `first` on."""
+        accuracy, count = self.accuracy, len(self.alphas)
+        stop = count - (self.alphas[-1] == 0)
+        if accuracy.polish and not accuracy.stopping:
+            self._singly(first, stop, min(accuracy.gap, _POLISHED * accuracy.excess))
+        elif accuracy.stopping or (self.rough and self.objective.is_small):
+            self._singly(first, stop, accuracy.gap)
+        else:
+            self._in_windows(first, stop)
+        if stop < count:
+            self._unpenalised()
 
-    def _together(self, alphas: ndarray) -> bool:
-        """Advance several alphas with one Hessian. Keep those that lead and converge."""
-        centers, gradients = self._extrapolate(alphas)
-        middle, width = len(alphas) // 2, centers.shape[1]
-        price = width**2 / (8 * width + 1200)  # of a Hessian, in gradients
-        stale = (
-            self.accuracy.stopping or self.rent > price or self._outgrown(centers[-1], alphas[-1])
-        )
-        if stale and not self._renew(centers[middle], alphas[middle], self.points[-1]):
-            return False
-        points = self.quadratic.steps(centers, gradients, alphas)
-        pending, before, renewed = np.arange(len(alphas)), np.full(len(alphas), np.inf), False
-        for _ in range(20):
-            checkpoint()
-            pending = pending[::-1]  # the quadratic's factor is already near the last that it saw
-            current, levels = points[pending], alphas[pending]
-            slopes, curvature = self.objective.gradient(current)
-            if not (np.abs(slopes) < 1e15 * self.accuracy.slack).all():  # a wild step, or NaN
-                break
-            gradients[pending] = slopes
-            # Much of the Hessian's change is in its overall size, which is free to correct.
-            size = np.minimum(np.maximum(curvature / self.hessian_curvature, 0.5), 2)
-            proposals = self.quadratic.steps(current, slopes / size[:, None], levels / size)
-            fall = self._fall(current, slopes, proposals, levels)
-            going = fall > self.accuracy.gap
-            slow = going & (fall > 0.5 * before[pending])
-            before[pending] = fall
-            points[pending[going]] = proposals[going]
-            pending = pending[going]
-            self.rent += len(pending)
-            if not len(pending):
-                break
-            if slow.any():
-                worst = np.flatnonzero(slow)[0]
-                if renewed or not self._renew(current[worst], levels[worst], current[worst]):
-                    break
-                renewed, before[:] = True, np.inf
-        if self.rough and not self._trust_rough():
-            return False
-        solved = slice(pending.min(initial=len(alphas)))
-        self._keep(alphas[solved], points[solved], gradients[solved])
-        return not len(pending)
+    def evaluate(self, point: ndarray, t: int, gradient: ndarray) -> None:
+        gradient[:] = self._gradients(point[None], np.array([t]))[0][0]
 
-    def _alone(self, alpha: float) -> None:
-        accuracy, levels = self.accuracy, np.array([alpha])
-        point = np.clip(self.points[-1], self.terms.lower, self.terms.upper)
-        value, before = self._value(point, alpha), np.inf
-        target = accuracy.gap
-        if (accuracy.polish or alpha == 0) and not accuracy.stopping:
-            target = min(target, 1e-20 * accuracy.excess)
-        elif alpha == 0:
-            target = min(target, 1e-11 * accuracy.excess)
-        for _ in range(_MOST_STEPS):
-            checkpoint()
-            gradient = self.objective.gradient(point[None])[0]
-            # The last Hessian will do while its steps shrink fast.
-            for fresh in (True,) if before == np.inf or accuracy.stopping else (False, True):
-                if fresh and not self._renew(point, alpha, point):
-                    raise ConvergenceError(
-                        f"The {self.objective.loss.name} loss overflows. "
-                        "Check the scale of y and of the offset."
-                    )
-                proposal = self.quadratic.steps(point[None], gradient, levels)
-                fall = self._fall(point[None], gradient, proposal, levels)[0]
-                if fall < 0.02 * before:
-                    break
-            move = proposal[0] - point
-            if fall < 1e-10 * accuracy.excess and fall > 0.1 * before:
-                self._refuse_endless(point, move, value, alpha)
-            stalled = fall <= max(accuracy.gap, 1e-15 * abs(value)) and fall > 0.9 * before
-            if self.rough and not self._trust_rough():
-                before = np.inf
-                continue
-            if (fall <= target or stalled) and self.floor <= 1e3 * _LEAST_FLOOR:
-                if alpha == 0 and isinstance(self.quadratic, ColumnQuadratic):
-                    # Sweeps stop before their steps show it, so try the fit's own direction, and
-                    # its part in the columns whose curvature has vanished.
-                    typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
-                    for part in (True, self.quadratic.diagonal < 1e-4 * typical):
-                        self._refuse_endless(point, point * part, value, alpha)
-                return self._keep(levels, point[None], gradient)
-            length, trial, new = self._search(point, proposal[0], value, fall, alpha)
-            if not length:
-                break
-            # Where the loss is straight, as Huber's is, a floor on its curvature tames the step.
-            lift = 1e-2 if length == 1 else 1 if length > 0.01 else 0.01 / length
-            self.floor = min(max(self.floor * lift, _LEAST_FLOOR), 0.1)
-            point, value, before = trial, new, fall if length == 1 else np.inf
-        raise ConvergenceError(
-            f"Newton's method did not converge at alpha={alpha:g}. Use larger alphas or a larger "
-            "tol; for a loss of your own, check that it is convex and its derivatives are right."
-        )
-
-    def _search(
-        self, point: ndarray, end: ndarray, value: float, fall: float, alpha: float
-    ) -> tuple[float, ndarray, float]:
-        """Backtrack from `end` until the objective falls enough: the length, point and value."""
-        rounding = 1e-14 * (abs(value) + self.accuracy.excess)
-        for length in 0.25 ** np.arange(60):
-            trial = end if length == 1 else point + length * (end - point)
-            if (new := self._value(trial, alpha)) <= value - 0.01 * length * fall + rounding:
-                return length, trial, new
-        return 0.0, point, value
-
-    def _refuse_endless(self, point: ndarray, move: ndarray, value: float, alpha: float) -> None:
-        """Raise if the loss has all but stopped falling, yet falls for ever along the move."""
-        terms = self.terms
-        is_open = np.where(move > 0, terms.upper, -terms.lower) == np.inf
-        move = move * (is_open & (alpha * (terms.l1 + terms.l2) == 0))
-        reach = self.objective.reach(move) * np.sqrt(self.accuracy.curvature / self.accuracy.excess)
-        if reach > 1e-3 and self._value(point + 100 * move, alpha) < value:
-            raise NoOptimumError(
-                "No optimum exists: unpenalised columns separate the classes (or the zero counts "
-                "from the rest), so the loss falls for ever as their coefficients grow. "
-                "Use alphas above 0, and a penalty_factor above 0 for those columns."
-            )
-
-    def _renew(self, center: ndarray, alpha: float, start: ndarray) -> bool:
-        """Take the Hessian at `center`. False if the loss overflows there."""
+    def renew(self, point: ndarray, start: ndarray, floor: float) -> bool:
         objective, accuracy = self.objective, self.accuracy
-        floor = self.floor * accuracy.curvature
+        self.taken_at, self.taken_floor, self.rent = point.copy(), floor, 0.0
+        floor *= accuracy.curvature
         if accuracy.stopping:
             block = objective.blocks.first
-            curvature = objective.curvature(block, center, floor)
             self.quadratic = ColumnQuadratic(
                 block.Z,
                 objective.working,
                 block.weights,
-                curvature,
+                objective.curvature(block, point, floor),
                 self.terms,
                 accuracy.stopping,
-                start,
+                start.copy(),
             )
-            mean = self.quadratic.mass.sum()
-        else:
-            hessian, mean = objective.hessian(center, floor, self.rough)
-            if not np.isfinite(hessian.trace()):
-                return False
-            outputs = objective.working.outputs
-            if outputs > 1 and self.terms.upper[-1] > 0:
-                # Raising all intercepts changes nothing; curvature that way holds their sum still.
-                hessian[-outputs:, -outputs:] += mean / outputs**2
-            hessian.flat[:: len(hessian) + 1] *= 1 + (1e-6 if self.rough else 1e-12)
-            self.quadratic = GramQuadratic(hessian, self.terms, accuracy.slack, start)
-        self.hessian_alpha, self.hessian_point = alpha, center
-        self.hessian_curvature, self.rent = mean, 0.0
-        return bool(np.isfinite(mean))
+            return bool(np.isfinite(self.quadratic.mass.sum()))
+        hessian, outputs = objective.hessian(point, floor, self.rough)[0], objective.working.outputs
+        lift = small.ROUGH_LIFT if self.rough else 1e-12
+        self.mean_curvature = steady(hessian, outputs, bool(self.upper[-1] > 0), lift)
+        if not self.mean_curvature > 0:
+            was_rough, self.rough = self.rough, False
+            return was_rough and self.renew(point, start, self.taken_floor)
+        self.quadratic = GramQuadratic(hessian, self.terms, accuracy.slack, start)
+        return True
+
+    def propose(self, point: ndarray, gradient: ndarray, alpha: float, end: ndarray) -> bool:
+        end[:] = self._steps(point[None], gradient[None], np.array([alpha]))[0]
+        return True
+
+    def _singly(self, first: int, stop: int, target: float) -> None:
+        accuracy, spare = self.accuracy, self.spare
+        goal = Goal(target, max(accuracy.gap, 1e-15 * accuracy.excess), self.price)
+        table = self.points, self.gradients
+        while first < stop and self.rough and self.objective.is_small:
+            checkpoint()
+            end = min(first + _COMPILED_RUN, stop)
+            first = small.follow(self._compiled(), goal, self.alphas[:end], *table, first, spare)
+            self.rough = first == end
+        if first < stop:
+            with np.errstate(all="ignore"):
+                first = newton.follow(self, goal, self.alphas[:stop], *table, first, spare)
+            self.taken_alpha = self.alphas[stop - 1]
+        if first < stop:
+            raise ConvergenceError(
+                f"Newton's method did not converge at alpha={self.alphas[first]:g}. Use larger "
+                "alphas or a larger tol, and check the scale of y and of the offset. For a loss of "
+                "your own, check that it is convex and that its derivatives are right."
+            )
+
+    def _compiled(self) -> small.Small:
+        rows, size = self.objective.rows, len(self.l1)
+        return small.Small(
+            rows,
+            *self.terms,
+            bool(np.count_nonzero(self.l2)),
+            self.accuracy.slack,
+            float(self.accuracy.curvature),
+            np.empty((1, *rows.y.shape)) if self.residuals is None else self.residuals,
+            np.empty((2, *rows.y.shape)),
+            np.empty((size, len(rows.weights)), np.float32),
+            np.empty((size, size), np.float32),
+            np.empty((size, size)),
+            np.empty((size, size)),
+            np.empty(size, np.intp),
+            np.empty((active_set.STATE_ROWS, size)),
+            np.empty(3),
+            np.empty((4, size)),
+        )
+
+    def _in_windows(self, first: int, stop: int) -> None:
+        size, alphas = _WINDOW // 2, self.alphas
+        while first < stop:
+            near = alphas[first] >= NEAR * alphas[first - 1]
+            end = min(first + size, stop)
+            if end < stop < end + size // 4:  # spare a pass for the last few
+                end = stop
+            solved = self._together(first, end) if near else first
+            if solved == end:
+                first, size = end, min(2 * size, _WINDOW)
+            else:
+                self._singly(solved, solved + 1, self.accuracy.gap)
+                first, size = solved + 1, max(size // 2, 1) if near else size
+
+    def _together(self, first: int, stop: int) -> int:
+        """Advance some alphas with one Hessian. Return the first that didn't converge, if any."""
+        alphas, points, gradients = self.alphas, self.points, self.gradients
+        stride = -(-(stop - first) // _SCOUTS)
+        pending, trials = np.arange(stop - 1, first - 1, -stride)[::-1], points.copy()
+        waiting = np.setdiff1d(np.arange(first, stop), pending)
+        centers, slopes = self._extrapolated(pending, np.full(len(pending), first), stride)
+        middle = len(pending) // 2
+        stale = self.rent > self.price or self._outgrown(centers[-1], alphas[stop - 1])
+        if stale and not self._renew_for(pending[middle], centers[middle], points[first - 1]):
+            return first
+        trials[pending] = self._steps(centers, slopes, alphas[pending])
+        before, renewed = np.full(stop, np.inf), False
+        for _ in range(20):
+            pending = pending[::-1]  # the quadratic's factor is already near the last that it saw
+            current, levels = trials[pending], alphas[pending]
+            slopes, curvature = self._gradients(current, pending)
+            if not (np.abs(slopes) < 1e15 * self.accuracy.slack).all():  # a wild step, or NaN
+                break
+            points[pending], gradients[pending] = current, slopes
+            # Much of the Hessian's change is in its overall size, which is free to correct.
+            size = np.clip(curvature / self.mean_curvature, 0.5, 2)
+            trials[pending] = ends = self._steps(current, slopes / size[:, None], levels / size)
+            falls = np.vecdot(slopes, ends - current) - levels * self.terms.change(current, ends)
+            going = falls > self.accuracy.gap
+            slow = pending[going & (falls > 0.5 * before[pending])]
+            before[pending], pending = falls, pending[going]
+            self.rent += len(pending)
+            if len(slow):
+                if renewed or not self._renew_for(slow[0], points[slow[0]], points[slow[0]]):
+                    break
+                renewed, before[:] = True, np.inf
+            elif len(waiting) and falls.max() < 100 * self.accuracy.gap:
+                scouts = stop - (stop - 1 - waiting) // stride * stride
+                centers, slopes = self._extrapolated(waiting, scouts, stride)
+                trials[waiting] = self._steps(centers, slopes, alphas[waiting])
+                pending, waiting = np.union1d(pending, waiting), waiting[:0]
+            if not len(pending):
+                break
+        return min([stop, *pending, *waiting])
+
+    def _extrapolated(self, rows: ndarray, stops: ndarray, stride: int) -> tuple[ndarray, ndarray]:
+        centers, slopes = np.empty((2, len(rows), len(self.l1)))
+        table = self.alphas, self.points, self.gradients
+        for t, stop, center, slope in zip(rows, stops, centers, slopes, strict=True):
+            newton.extrapolate(*table, stop, stride, self.alphas[t], center, slope)
+        return centers, slopes
+
+    def _gradients(self, points: ndarray, rows: ndarray) -> tuple[ndarray, ndarray]:
+        checkpoint()
+        gradients, curvature, parts = self.objective.gradient(points, self.residuals is not None)
+        if self.residuals is not None:
+            self.residuals[rows] = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
+        return gradients, curvature
+
+    def _steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
+        quadratic = self.quadratic
+        ends = quadratic.steps(centers, gradients, alphas)
+        if self.rough and isinstance(quadratic, GramQuadratic):
+            self.rough = quadratic.least_pivot() >= small.ROUGH_PIVOT
+            if not self.rough and self.renew(self.taken_at, centers[0], self.taken_floor):
+                return self.quadratic.steps(centers, gradients, alphas)
+        return ends
+
+    def _renew_for(self, t: int, point: ndarray, start: ndarray) -> bool:
+        self.taken_alpha = self.alphas[t]
+        return self.renew(point, start, LEAST_FLOOR)
 
     def _outgrown(self, point: ndarray, alpha: float) -> bool:
         """Whether the Hessian may overstate the curvature by so much that it hides the gap."""
-        if alpha * _HESSIAN_SPAN >= self.hessian_alpha:
+        if alpha * HESSIAN_SPAN >= self.taken_alpha:
             return False
-        if self.hessian_alpha == np.inf:
-            return True
-        self.hessian_alpha, floor = alpha, self.floor * self.accuracy.curvature
-        return not self.objective.softening(self.hessian_point, point, floor) < _HESSIAN_SPAN
+        self.taken_alpha, floor = alpha, LEAST_FLOOR * self.accuracy.curvature
+        return not self.objective.softening(self.taken_at, point, floor) < HESSIAN_SPAN
 
-    def _trust_rough(self) -> bool:
-        """Single precision hides weak directions, so give it up on meeting one."""
-        if isinstance(self.quadratic, GramQuadratic) and self.quadratic.least_pivot() < 1e-4:
-            self.rough, self.hessian_alpha = False, np.inf
-        return self.rough
+    def _unpenalised(self) -> None:
+        """Solve at the last alpha, 0. Pause to look for separation before rounding can hide it."""
+        accuracy, objective, points = self.accuracy, self.objective, self.points
+        before, last = points[-2].copy(), len(points) - 1
+        for depth in (1e-7, 1e-11) if accuracy.stopping else (1e-7, 1e-10, _POLISHED):
+            self._singly(last, last + 1, min(accuracy.gap, depth * accuracy.excess))
+            # Among several classes, rows part at such different rates that no one direction need
+            # show it. But then scores move far while the loss no longer does.
+            adrift = depth == _POLISHED and objective.working.outputs > 1
+            if (adrift and objective.reach(points[-1] - points[-2]) > 0.1) or self._is_endless():
+                raise NoOptimumError(
+                    "No optimum exists: unpenalised columns separate the classes (or the zero "
+                    "counts from the rest), so the loss falls for ever as their coefficients grow. "
+                    "Use alphas above 0, and a penalty_factor above 0 for those columns."
+                )
+            points[-2] = points[-1]
+        points[-2] = before
 
-    def _extrapolate(self, alphas: ndarray) -> tuple[ndarray, ndarray]:
-        """Continue the points and their gradients along a parabola through three earlier ones."""
-        last = len(self.alphas) - 1
-        earlier = range(max(last - _WINDOW, 0), last)
-        known = [*(k for k in earlier if self.alphas[last] < self.alphas[k] < np.inf), last]
-        stride = max(min(len(alphas) // 4 + 1, (len(known) - 1) // 2), 1)
-        nodes = known[::-stride][: 3 if len(alphas) > 1 else 2]
-        mixture = np.ones((len(nodes), len(alphas)))
-        for (row, own), (_, other) in permutations(enumerate(self.alphas[k] for k in nodes), 2):
-            mixture[row] *= (alphas - other) / (own - other)
-        if np.abs(mixture).max() > 100:  # the earlier ones are too close together to tell
-            nodes, mixture = nodes[:1], np.ones((1, len(alphas)))
-        points, gradients = [self.points[k] for k in nodes], [self.gradients[k] for k in nodes]
-        return mixture.T @ points, mixture.T @ gradients
-
-    def _fall(self, points: ndarray, gradients: ndarray, ends: ndarray, alphas: ndarray) -> ndarray:
-        """The objective's fall to first order in the loss: about twice the gap that remains."""
-        linear = np.vecdot(gradients, ends - points)
-        return linear - alphas * self.terms.change(points, ends)
-
-    def _value(self, point: ndarray, alpha: float) -> float:
-        return float(self.objective.value(point[None])[0] + alpha * self.terms.value(point))
-
-    def _keep(self, alphas: ndarray, points: ndarray, gradients: ndarray) -> None:
-        self.alphas.extend(alphas)
-        self.points.extend(points)
-        self.gradients.extend(gradients)
+    def _is_endless(self) -> bool:
+        """Whether the loss falls for ever along the next step, or along the last point itself."""
+        accuracy, objective, point = self.accuracy, self.objective, self.points[-1]
+        moves = [point]
+        least_reach = 1e-3 * np.sqrt(accuracy.excess / accuracy.curvature)
+        if accuracy.stopping and isinstance(quadratic := self.quadratic, ColumnQuadratic):
+            # Sweeps stop before their steps show it, so try the columns whose curvature has gone.
+            typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
+            moves.append(point * (quadratic.diagonal < 1e-4 * typical))
+        elif objective.reach(step := self.spare[1] - point) > least_reach:
+            moves.append(step)
+        for move in moves:
+            move = move * (np.where(move > 0, self.upper, -self.lower) == np.inf)
+            here, beyond = objective.value(np.array([point, point + 100 * move]))
+            if beyond < here and objective.reach(move) > least_reach:
+                return True
+        return False

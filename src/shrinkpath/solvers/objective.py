@@ -3,15 +3,21 @@
 A point holds the working coefficients, then the K intercepts.
 """
 
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 from numpy import ndarray
 
-from ..design import Block, Design
-from ..losses import Loss
+from ..design import Block, DenseDesign, Design
+from ..design.dense import DenseColumns
+from ..kernels.hessian import assemble
+from ..kernels.losses import derivatives
+from ..kernels.small import Rows
+from ..losses import Loss, compiled_form
 from .screening import WorkingSet
 from .solution import block_scores
+
+_SMALL = 400_000  # rows times coordinates, up to which one core and one alpha at a time are best
 
 
 class Objective:
@@ -19,10 +25,25 @@ class Objective:
 
     def __init__(self, design: Design, loss: Loss, working: WorkingSet, in_one_block: bool) -> None:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
-        self.blocks = design.blocks(working.columns, in_one_block=in_one_block)
+        size = self.width + working.outputs
+        self.is_small = (
+            isinstance(design, DenseDesign)
+            and design.n * size <= _SMALL
+            and not in_one_block
+            and compiled_form(loss) is not None
+        )
+        self.blocks = design.blocks(working.columns, in_one_block=in_one_block or self.is_small)
         self.in_memory = design.in_memory
-        # If a dict, the residuals that `gradient` meets are kept there, by point, for `residuals`.
-        self.seen: dict[bytes, list[ndarray]] | None = None
+        self.hessian_price = 1 + size / 16 if self.is_small else size**2 / (8 * size + 1200)
+
+    @property
+    def rows(self) -> Rows:
+        """A small problem, as kernels take it."""
+        (Z, y, weights, offset, _), working = self.blocks.first, self.working
+        y = _by_class(y)
+        offset = np.zeros(y.shape) if offset is None else _by_class(offset)
+        kind, delta = compiled_form(self.loss) or (-1, 0.0)
+        return Rows(Z.array(), working.places, working.cuts, y, weights, offset, kind, delta)
 
     def value(self, points: ndarray) -> ndarray:
         """The mean loss at each point."""
@@ -34,10 +55,11 @@ class Objective:
 
         return self.blocks.reduce(total)
 
-    def gradient(self, points: ndarray) -> tuple[ndarray, ndarray]:
-        """The downhill gradient at each point, and the mean curvature of the loss there."""
+    def gradient(
+        self, points: ndarray, with_residuals: bool = False
+    ) -> tuple[ndarray, ndarray, list[ndarray]]:
+        """At each point: the downhill gradient, the mean curvature, and each block's residuals."""
         unpacked, m, outputs = self._unpack(points), len(points), self.working.outputs
-        keeping = self.seen is not None
 
         def total(block: Block) -> tuple[ndarray, list[ndarray]]:
             with np.errstate(all="ignore"):
@@ -49,21 +71,31 @@ class Objective:
                     residuals.sum(axis=2),
                     (curvature @ block.weights).sum(axis=1, keepdims=True),
                 ]
-            return np.concatenate(sums, axis=1), [residuals] if keeping else []
+            return np.concatenate(sums, axis=1), [residuals] if with_residuals else []
 
         sums, parts = self.blocks.reduce(total, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        if self.seen is not None and len(self.seen) < 50:
-            self.seen |= {point.tobytes(): [r[t] for r in parts] for t, point in enumerate(points)}
         if outputs == 1:
-            return sums[:, :-1], sums[:, -1]
-        return np.hstack([self.working.pick(sums), sums[:, -1 - outputs : -1]]), sums[:, -1]
+            return sums[:, :-1], sums[:, -1], parts
+        return np.hstack([self.working.pick(sums), sums[:, -1 - outputs : -1]]), sums[:, -1], parts
 
     def hessian(self, point: ndarray, floor: float, rough: bool) -> tuple[ndarray, float]:
         """The Hessian with each row's curvature at least `floor`, and their mean."""
         working, width, outputs = self.working, self.width, self.working.outputs
 
-        def single(block: Block) -> ndarray:
-            return bordered(block, block.weights * self.curvature(block, point, floor)[0])
+        def of_block(block: Block) -> ndarray:
+            curvature = self.curvature(block, point, floor)
+            if isinstance(block.Z, DenseColumns) or (outputs > 1 and self.in_memory):
+                return from_array(block, curvature)
+            if outputs == 1:
+                return bordered(block, block.weights * curvature[0])
+            return by_pairs(block, curvature)
+
+        def from_array(block: Block, curvature: ndarray) -> ndarray:
+            size, kind = width + outputs, np.float32 if rough else np.float64
+            scratch = np.empty((size, len(block.weights)), kind), np.empty((size, size), kind)
+            columns, out = (block.Z.array(), working.places, working.cuts), np.empty((size, size))
+            assemble(*columns, block.weights, np.ascontiguousarray(curvature), floor, *scratch, out)
+            return out
 
         def bordered(block: Block, weights: ndarray) -> ndarray:
             hessian = np.empty((len(working.columns) + 1,) * 2)
@@ -72,40 +104,21 @@ class Objective:
             hessian[-1, -1] = weights.sum()
             return hessian
 
-        def coupled(block: Block) -> ndarray:
-            # Between classes k and l the row weight is -p_k p_l; within one, p_k (1 - p_k).
-            kind = np.float32 if rough else np.float64
-            probability = self.curvature(block, point, floor)
-            between = (np.sqrt(block.weights) * probability).astype(kind)
-            within = np.sqrt(np.maximum(1 - probability, floor) / probability).astype(kind)
-            rows = np.empty((width + outputs, len(block.weights)), kind)
-            block.Z.array().astype(kind).take(working.places, axis=0, out=rows[:width], mode="clip")
-            rows[width:] = between
-            for k, part in enumerate(working.parts):
-                rows[part] *= between[k]
-            hessian = -(rows @ rows.T)
-            for k, part in enumerate(working.parts):
-                own, level = rows[part] * within[k], between[k] * within[k]
-                hessian[part, part], hessian[width + k, width + k] = own @ own.T, level @ level
-                hessian[part, width + k] = hessian[width + k, part] = own @ level
-            return hessian
-
-        def by_pairs(block: Block) -> ndarray:
-            # The same from Z's own products, for a Z that must stay on its device.
-            probability, count = self.curvature(block, point, floor), len(working.columns)
-            table = np.empty((outputs, count + 1, outputs, count + 1))
-            for k, other in combinations_with_replacement(range(outputs), 2):
-                second = np.maximum(1 - probability[k], floor) if k == other else probability[other]
-                part = bordered(block, block.weights * probability[k] * second)
-                table[k, :, other] = table[other, :, k] = part if k == other else -part
+        def by_pairs(block: Block, probability: ndarray) -> ndarray:
+            # From Z's own products, for a Z that must stay on its device.
+            count = len(working.columns)
+            table = np.zeros((outputs, count + 1, outputs, count + 1))
+            for k, other in combinations(range(outputs), 2):
+                part = bordered(block, block.weights * probability[k] * probability[other])
+                table[k, :, other] = table[other, :, k] = -part
+                table[k, :, k] += part
+                table[other, :, other] += part
             cells = [k * (count + 1) + working.places[part] for k, part in enumerate(working.parts)]
             order = np.concatenate([*cells, np.arange(outputs) * (count + 1) + count])
             return table.reshape(outputs * (count + 1), -1)[np.ix_(order, order)]
 
-        several = coupled if self.in_memory else by_pairs
         with np.errstate(all="ignore"):
-            hessian = self.blocks.reduce(single if outputs == 1 else several)
-        hessian = hessian.astype(float, copy=False)
+            hessian = self.blocks.reduce(of_block)
         return hessian, hessian.diagonal()[width:].sum()
 
     def curvature(self, block: Block, point: ndarray, floor: float) -> ndarray:
@@ -115,9 +128,6 @@ class Objective:
 
     def residuals(self, points: ndarray) -> ndarray:
         """The loss's weighted downhill slope at every row: (m K, n)."""
-        seen, self.seen, keys = self.seen, None, [point.tobytes() for point in points]
-        if seen and all(key in seen for key in keys):
-            return np.concatenate([np.concatenate(seen[key], axis=1) for key in keys])
         unpacked = self._unpack(points)
         parts = self.blocks.reduce(lambda block: [self._derivatives(block, *unpacked)[0]])
         return np.concatenate(parts, axis=2).reshape(len(points) * self.working.outputs, -1)
@@ -164,9 +174,19 @@ class Objective:
     ) -> tuple[ndarray, ndarray]:
         """The weighted downhill slope and the curvature of each row's loss, as (m, K, rows)."""
         scores = block_scores(block, coef, intercept)
+        if self.in_memory and (form := compiled_form(self.loss)):
+            slopes = scores[:, None] if scores.ndim == 2 else scores.swapaxes(1, 2)
+            curvature = np.empty(slopes.shape)
+            derivatives(*form, _by_class(block.y), block.weights, slopes, curvature)
+            return slopes, curvature
         slope, curvature = self.loss.gradient_hessian(block.y, scores)
         if np.shape(curvature) != scores.shape:  # a user's loss may give a constant
             curvature = np.broadcast_to(curvature, scores.shape)
         if scores.ndim == 2:
             return (slope * -block.weights)[:, None], curvature[:, None]
         return slope.swapaxes(1, 2) * -block.weights, curvature.swapaxes(1, 2)
+
+
+def _by_class(values: ndarray) -> ndarray:
+    """From (rows,) or (rows, K) to (K, rows)."""
+    return values[None] if values.ndim == 1 else np.ascontiguousarray(values.T)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..errors import ConvergenceError
-from ..kernels import active_set
+from ..kernels import active_set, cholesky
 from ..penalty import Terms
 from ..threads import checkpoint
 
@@ -20,20 +20,11 @@ class GramQuadratic:
         self.gram, self.terms, self.slack = gram, terms, slack
         self.state = np.zeros((active_set.STATE_ROWS, width))
         self.order, self.factor = np.empty(width, np.intp), np.empty((width, width))
-        coef = self.state[active_set.COEF]
-        np.minimum(np.maximum(start, terms.lower), terms.upper, out=coef)
-        size, self.ridged = 0, True if np.count_nonzero(terms.l2) else None
-        if np.count_nonzero(coef):
-            size = active_set.warm_up(
-                gram,
-                terms.lower,
-                terms.upper,
-                bool(self.ridged),
-                self.state,
-                self.factor,
-                self.order,
-            )
-        self.progress = np.array([size, -1.0, 0.0])
+        self.progress = np.array([0.0, -1.0, 0.0])
+        self.ridged = True if np.count_nonzero(terms.l2) else None
+        if np.count_nonzero(start) or np.count_nonzero(terms.rest):
+            memory = self.state, self.progress, self.factor, self.order
+            active_set.restart(gram, start, terms.lower, terms.upper, bool(self.ridged), *memory)
 
     def path(self, linear: ndarray, alphas: ndarray) -> tuple[ndarray, ndarray]:
         """The minimiser and its gradient at each alpha, for one row of `linear` or one each."""
@@ -68,7 +59,5 @@ class GramQuadratic:
         return self.path(gradients + centers @ self.gram, alphas)[0]
 
     def least_pivot(self) -> float:
-        """The least share of an active column's curvature that those before it don't explain."""
         size = int(self.progress[active_set.SIZE])
-        shares = self.factor.diagonal()[:size] ** 2 / self.gram.diagonal()[self.order[:size]]
-        return float(shares.min(initial=1.0))
+        return cholesky.least_pivot(self.factor, self.order, size, self.gram)

@@ -43,14 +43,18 @@ class WorkingSet:
     def __init__(self, coordinates: ndarray, p: int, outputs: int) -> None:
         self.coordinates, self.outputs = coordinates, outputs
         self.columns, self.places = coordinates, np.arange(len(coordinates))
-        self.parts = [slice(0, len(coordinates))]  # the coordinates of each class
+        self.cuts = np.array([0, len(coordinates)])  # between the coordinates of each class
         if outputs > 1:
             classes, columns = np.divmod(coordinates, p)
             self.columns = np.bincount(columns).nonzero()[0]
             self.places = self.columns.searchsorted(columns)
             self.cells = classes * len(self.columns) + self.places
-            cuts = np.searchsorted(classes, np.arange(outputs + 1)).tolist()
-            self.parts = list(map(slice, cuts, cuts[1:]))
+            self.cuts = classes.searchsorted(np.arange(outputs + 1))
+
+    @property
+    def parts(self) -> list[slice]:
+        cuts = self.cuts.tolist()
+        return list(map(slice, cuts, cuts[1:]))
 
     def complete(self) -> ndarray:
         """The positions, (K, columns), of the columns that have a coordinate in every class."""
@@ -101,7 +105,6 @@ class ScreenedSolver(Solver):
     whole: bool  # whether all columns are few enough to work on throughout
     growth = 2  # the most that a working set may be, as a multiple of the coordinates in use
     doubt = 0.22  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
-    most_screened = math.inf  # the size of working set at which to go over to all columns
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -163,19 +166,15 @@ class ScreenedSolver(Solver):
             trail = self._resting if terms is self.problem.terms else self._null_trail()
             if start is not None:
                 trail = self._trail_from(start, trail)
-            parts, trail = ([], trail) if self.whole else self._screen(alphas, terms, trail)
-            if len(rest := alphas[sum(len(part.alphas) for part in parts) :]):
-                working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
-                if len(working.coordinates) < len(terms.l1):
-                    terms = terms.take(working.coordinates)
-                fits = self._fit(working, terms, rest, trail.on(working.coordinates))
-                parts.append(self._solution(working, terms, fits))
-        return Solution.join(parts, self.design)
+            if not self.whole:
+                return Solution.join(self._screen(alphas, terms, trail), self.design)
+            working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
+            if len(working.coordinates) < len(terms.l1):
+                terms = terms.take(working.coordinates)
+            fits = self._fit(working, terms, alphas, trail.on(working.coordinates))
+            return self._solution(working, terms, fits)
 
-    def _screen(
-        self, alphas: ndarray, terms: Terms, trail: _Trail
-    ) -> tuple[list[Solution], _Trail]:
-        """Fit the leading alphas: all of them, unless the working set outgrows `most_screened`."""
+    def _screen(self, alphas: ndarray, terms: Terms, trail: _Trail) -> list[Solution]:
         (rises, falls), push = _openings(terms), np.empty(len(terms.l1))
         # Coordinates with no kink at 0 to hold them are always worked on.
         always = (terms.movable & (terms.l1 * alphas[0] == 0)) | (terms.rest != 0)
@@ -195,8 +194,6 @@ class ScreenedSolver(Solver):
             mark_strongest(foreseen, threshold, len(used) + 30, room, chosen)
             chosen[used] = True
             working = self._working(chosen.nonzero()[0])
-            if len(working.coordinates) > self.most_screened:
-                break
             local = terms.take(working.coordinates)
             fits = self._fit(working, local, batch, trail.on(working.coordinates))
 
@@ -205,6 +202,7 @@ class ScreenedSolver(Solver):
                 gradient, error = gradient.reshape(len(batch), -1), np.tile(error, working.outputs)
             if fits.gradient is None:
                 fits = fits._replace(gradient=gradient.take(working.coordinates, axis=1))
+            gradient[:, working.coordinates] = fits.gradient  # exact, for extrapolation
             passed = count_passes(gradient, error, rises, falls, chosen, batch, push)
             if passed:  # the working set only grows until an alpha passes, so the loop ends
                 chosen = always.copy()
@@ -215,7 +213,7 @@ class ScreenedSolver(Solver):
                 parts.append(self._solution(working, local, fits))
             trail = _Trail(working.coordinates, fits, gradient[: len(fits.alphas)])
             done, reached = done + passed, fits.alphas[-1]
-        return parts, trail
+        return parts
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)

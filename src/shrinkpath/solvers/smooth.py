@@ -24,13 +24,11 @@ class SmoothSolver(ScreenedSolver):
         design, outputs = self.design, self.loss.outputs
         most = min(design.n / 4, 150 + 10 * count, 1000 if self.dense or outputs == 1 else 300)
         self.whole = design.p * outputs <= max(most, 100)
-        if self.whole and self.dense and count > 10 and design.entries > 5e5 and design.p > 80:
-            # The early fits use few columns, and are quicker without the rest.
-            self.whole, self.most_screened = False, 0.4 * design.p * outputs
         self.polish = count <= 10 and count * design.entries <= 1e6
         if not design.in_memory:  # passes are dear, and each reads all columns anyway
             self.whole, self.polish = True, self.polish and count == 1
         self._objective: Objective
+        self._kept: ndarray  # the residuals of the latest `_fit`
 
     @cached_property
     def null(self) -> NullModel:
@@ -56,7 +54,7 @@ class SmoothSolver(ScreenedSolver):
             if design.offset is not None:
                 point -= level.blocks.reduce(lambda block: block.weights @ block.offset)
         excess = level.value(point)[0] - perfect
-        gradient, (curvature,) = level.gradient(point)
+        gradient, (curvature,), _ = level.gradient(point)
         if not np.isfinite(excess + gradient.sum()):
             raise ValueError(
                 f"The {loss.name} loss is not finite at the null model. "
@@ -67,8 +65,9 @@ class SmoothSolver(ScreenedSolver):
             terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
             typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
             accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, polish=True)
-            newton = Newton(level, terms, accuracy, np.full(1, np.inf), point, gradient)
-            point = newton.follow(np.zeros(1))[0]
+            points, gradients = point.repeat(2, axis=0), gradient.repeat(2, axis=0)
+            Newton(level, terms, accuracy, np.array([np.inf, 0]), points, gradients).follow(1)
+            point = points[1:]
             excess = level.value(point)[0] - perfect
         return point[0], excess
 
@@ -78,10 +77,11 @@ class SmoothSolver(ScreenedSolver):
         return Stopping.within(gap, 1e-12 * self.gradient_scale, self.design.entries)
 
     @cached_property
-    def _in_single_range(self) -> bool:
+    def rough(self) -> bool:
+        """Whether to try Hessians in single precision."""
         spread = self.design.scaling.spread
         sizes = spread[spread > 0] ** 2 * self.null.curvature
-        return bool(((sizes > 1e-15) & (sizes < 1e15)).all())
+        return self.dense and bool(((sizes > 1e-15) & (sizes < 1e15)).all())
 
     def _objective_on(self, working: WorkingSet, sweeps: bool) -> Objective:
         """The objective on a working set: the last one, if the set is the same."""
@@ -99,7 +99,6 @@ class SmoothSolver(ScreenedSolver):
             most = 200 if design.entries > 1e5 else 400
         sweeps = not self.whole and width > most
         self._objective = self._objective_on(working, sweeps)
-        self._objective.seen = {} if not self.whole and width <= self.most_screened else None
         sizes = self.gradient_sizes[working.coordinates % design.p]
         accuracy = Accuracy(
             null.excess,
@@ -107,23 +106,29 @@ class SmoothSolver(ScreenedSolver):
             gap=_SAFETY * self.problem.tol * null.excess,
             slack=1e-12 * np.append(sizes, [null.noise] * outputs) + 1e-300,
             polish=self.polish,
-            rough=self.dense and design.n * width**2 > 2e6 and self._in_single_range,
+            rough=self.rough and not sweeps,
             stopping=self.stopping if sweeps else None,
         )
-        newton = Newton(
-            self._objective,
+        known, rows = len(trail.alphas), len(trail.alphas) + len(alphas)
+        points, gradients = np.empty((2, rows, width + outputs))
+        points[:known, :width], points[:known, width:] = trail.coef, trail.intercept
+        gradients[:known, :width], gradients[:known, width:] = trail.gradient, trail.balance
+        residuals = None if self.whole else np.empty((rows, outputs, design.n))
+        terms, levels = (
             terms.with_intercepts(outputs, design.intercept),
-            accuracy,
-            trail.alphas,
-            np.hstack([trail.coef, trail.intercept]),
-            np.hstack([trail.gradient, trail.balance]),
+            np.append(trail.alphas, alphas),
         )
-        points, gradients = newton.follow(alphas)
+        newton = Newton(self._objective, terms, accuracy, levels, points, gradients, residuals)
+        newton.follow(known)
+        self.rough = newton.rough or (self.rough and sweeps)
+        if residuals is not None:
+            self._kept = residuals[known:].reshape(-1, design.n)
+        points, gradients = points[known:], gradients[known:]
         coef, gradient = points[:, :width].copy(), gradients[:, :width].copy()
         return Fits(alphas, coef, gradient, points[:, width:], gradients[:, width:])
 
     def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
-        return self._objective.residuals(np.hstack([fits.coef, fits.intercept]))
+        return self._kept
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         if working.outputs > 1:
