@@ -1,22 +1,22 @@
 """Time what users vary, on inputs that nothing was tuned on: `python -m benchmarks.sweep`.
 
 A case is named VARIATION/SHAPE. Fits run beside the fastest peer, which is always handed X in its
-own fastest form; predictions beside scikit-learn's estimators; and `growth/...` beside the same
-job at a tenth of the size.
+own fastest form. Predictions and the other features run beside the baselines that `features`
+states, and `growth/...` beside the same job at a tenth of the size.
 """
 
 import math
+import warnings
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import Lasso, LogisticRegression
 
 import shrinkpath
-from benchmarks import runner
+from benchmarks import features, runner
 from benchmarks.race import Timing
 from benchmarks.timing import best_of, peak_bytes
-from benchmarks.workloads import FORMS, Simulation, factors, neighbours, one_hot, words
+from benchmarks.workloads import Simulation, factors, neighbours, one_hot, words
 
 SHAPES = {
     "small": Simulation(200, 24, 1e-3, (factors, 0.3), effects=8),
@@ -114,20 +114,59 @@ FITS = {
     **across("classifier-cv", ["small", "wide"], estimator, task="cv", **LOGISTIC),
 }
 
-# What predicts, whether it is a classifier, and the form of X.
-PREDICTORS = {
-    "fit": (False, "by row"),
-    "fit-float32": (False, "float32"),
-    "fit-pandas": (False, "pandas"),
-    "fit-logistic": (True, "by row"),
-    "regressor": (False, "by row"),
-    "regressor-pandas": (False, "pandas"),
-    "classifier": (True, "by row"),
-}
-PREDICTIONS = {
-    f"predict-{name}/{size}": (name, rows)
-    for name in PREDICTORS
-    for size, rows in [("one", 1), ("million", 10**6)]
+
+def duels(name, build, shapes, **recipe):
+    """For each shape, a builder of our call, the baseline's name and its call."""
+    return {
+        f"{name}/{shape}": lambda seed, shape=shape: build(replace(SHAPES[shape], **recipe)(seed))
+        for shape in shapes
+    }
+
+
+def predictions(name, form="by row", **recipe):
+    small = replace(SHAPES["small"], **recipe)
+    return {
+        f"predict-{name}/{size}": lambda seed, rows=rows: features.prediction(
+            small(seed), rows, form, through_estimator=not name.startswith("fit")
+        )
+        for size, rows in [("one", 1), ("million", 10**6)]
+    }
+
+
+def tables(name, build, **sizes):
+    return {f"{name}/{size}": partial(build, *shape) for size, shape in sizes.items()}
+
+
+ROWS = ["small", "tall"]
+DUELS = {
+    **predictions("fit"),
+    **predictions("fit-float32", "float32"),
+    **predictions("fit-pandas", "pandas"),
+    **predictions("fit-logistic", **LOGISTIC),
+    **predictions("regressor"),
+    **predictions("regressor-pandas", "pandas"),
+    **predictions("classifier", **LOGISTIC),
+    **duels("assess", features.nested, ROWS),
+    **duels("loo-ridge", features.leave_one_out, DENSE),
+    **duels("loo-lasso", features.refitted_leave_one_out, ["small"]),
+    **duels("approximate-loo", features.approximate_leave_one_out, DENSE),
+    **duels("criteria", features.criteria, ROWS),
+    **duels("budgets", features.budgets, DENSE),
+    **duels("huber", features.huber, ROWS, loss="absolute"),
+    **duels("hinge", features.hinge, ROWS, **LOGISTIC),
+    **duels("power", features.power, ROWS),
+    **duels("own-loss", features.own_loss, ROWS),
+    **duels("bootstrap", features.bootstrap, ROWS),
+    **duels("bias-variance", features.bias_variance, ROWS),
+    **duels("degree", features.degree, ROWS),
+    **duels("normal", features.normal, ROWS, **LOGISTIC),
+    # Rows, numeric columns and levels.
+    **tables("table-fit", features.table_fit, small=(300, 8, 5), large=(30_000, 20, 30)),
+    **tables("table-fit", features.table_fit, levels=(6000, 5, 1200)),
+    **tables("table-classes", features.table_classes, small=(300, 8, 5), large=(5000, 12, 8)),
+    **tables("table-predict", features.table_predict, one=(1, 8, 5), million=(10**6, 8, 5)),
+    **tables("command-fit", features.command_fit, small=(300, 8, 5), large=(60_000, 20, 30)),
+    **tables("command-predict", features.command_predict, one=(1, 8, 5), million=(10**6, 8, 5)),
 }
 
 # A shape, changes to its recipe, the side that grows, and the function that is timed.
@@ -146,23 +185,12 @@ GROWTH = {
 }
 
 
-def time_prediction(name, budget, seed):
-    predictor, rows = PREDICTIONS[name]
-    classes, form = PREDICTORS[predictor]
-    work = replace(SHAPES["small"], loss="logistic" if classes else "squared")(seed)
-    X, new = work.X, np.random.default_rng(seed).standard_normal((rows, work.X.shape[1]))
-    X, new = FORMS[form](X), FORMS[form](new)
-    ours = (shrinkpath.PathClassifier if classes else shrinkpath.PathRegressor)(alpha=0.01)
-    theirs = LogisticRegression() if classes else Lasso(0.01)
-    method = "predict_proba" if classes else "predict"
-    calls = [getattr(model.fit(X, work.y), method) for model in (ours, theirs)]
-    if predictor.startswith("fit"):
-        calls[0] = ours.model_.predict
-    timings = [
-        Timing(solver, best_of(partial(call, new), budget)[0])
-        for solver, call in zip(["shrinkpath", "scikit-learn"], calls, strict=True)
-    ]
-    return runner.Row(name, "predict", *timings)
+def time_duel(name, budget, seed):
+    ours, peer, theirs = DUELS[name](seed)
+    with warnings.catch_warnings(action="ignore"):
+        ours()  # compiles
+        mine = Timing("shrinkpath", best_of(ours, budget)[0])
+        return runner.Row(name, "call", mine, Timing(peer, best_of(theirs, budget)[0]))
 
 
 def time_growth(name, budget, seed):
@@ -181,13 +209,13 @@ def time_growth(name, budget, seed):
 
 
 def main():
-    every = [*FITS, *PREDICTIONS, *GROWTH]
+    every = [*FITS, *DUELS, *GROWTH]
     arguments = runner.parser(__doc__, every, budget=0.15).parse_args()
     names = runner.select(every, arguments.names)
     rows = runner.run({name: FITS[name] for name in names if name in FITS}, arguments)
     for name in names:
-        if name in PREDICTIONS:
-            rows.append(time_prediction(name, arguments.budget, arguments.seed))
+        if name in DUELS:
+            rows.append(time_duel(name, arguments.budget, arguments.seed))
             print(rows[-1], flush=True)
         elif name in GROWTH:
             print(time_growth(name, arguments.budget, arguments.seed), flush=True)

@@ -2,33 +2,10 @@
 
 import sys
 
-import numpy as np
-from sklearn.linear_model import LassoCV, RidgeCV
-from sklearn.model_selection import cross_val_score
-
-import shrinkpath
 from benchmarks import runner
+from benchmarks.features import leave_one_out, nested
 from benchmarks.timing import best_of
 from benchmarks.workloads import Simulation
-
-
-def leave_one_out(n, p):
-    work, alphas = Simulation(n, p, 1e-2)(), np.geomspace(1e2, 1e-3, 100)
-    X, y = work.X, work.y
-    return (
-        lambda: shrinkpath.cv_path(X, y, "loo", l1_ratio=0, alphas=alphas).mean.min(),
-        lambda: -RidgeCV(alphas * (n - 1)).fit(X, y).best_score_,
-    )
-
-
-def nested(n, p):
-    work = Simulation(n, p, 1e-4)()
-    X, y = work.X, work.y
-    return (
-        lambda: shrinkpath.assess(X, y).value,
-        lambda: -cross_val_score(LassoCV(), X, y, scoring="neg_mean_squared_error").mean(),
-    )
-
 
 CASES = {
     "loo-tall": (leave_one_out, 20_000, 300),
@@ -43,7 +20,7 @@ def main():
     )
     for name in runner.select(CASES, sys.argv[1:] or ["*"]):
         build, n, p = CASES[name]
-        ours, peer = build(n, p)
+        ours, _, peer = build(Simulation(n, p, 1e-2)())
         ours()  # loads the compiled kernels
         (mine, error), (theirs, peer_error) = best_of(ours), best_of(peer)
         times = f"{mine:9.3f}{theirs:14.3f}{theirs / mine:10.1f}"

@@ -67,3 +67,12 @@ def test_each_fold_learns_its_own_basis_when_degree_is_validated(small):
     assert_allclose(found.mean, errors.mean(axis=1))
     assert found.degree == found.degrees[found.mean.argmin()] > 1
     assert_allclose(np.mean((y - found.predict(X)) ** 2), found.training[found.mean.argmin()])
+
+
+def test_a_few_rows_with_the_test_rows_moments_give_the_same_parts(monkeypatch):
+    scenario = Scenario(lambda rng: rng.random((40, 3)) + 1e4, lambda X: np.sin(3 * X[:, 0]), 0.5)
+    quick = bias_variance(scenario, 20, alphas=4)
+    monkeypatch.setattr("shrinkpath.validation.decomposition._Simulation.condense", lambda _: None)
+    full = bias_variance(scenario, 20, alphas=4)
+    for part in ("bias2", "variance", "bias2_se", "variance_se"):
+        assert_allclose(getattr(quick, part), getattr(full, part), rtol=1e-8)

@@ -13,10 +13,11 @@ from ..problem import Problem, pose
 from ..results import Fit, Path
 from ..solvers import Solution
 from ..threads import checkpoint, serial_blas
-from .curvature import Curvature, moving_coordinates
+from .curvature import Curvature, freedom
 from .metrics import Metric
 
 _FEW = 100  # coefficients; beyond these, a lasso's are counted and not checked for repeats
+_MOST_COEFFICIENTS = 2_000_000  # held at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,8 +66,10 @@ def criteria(
     if n < 2:
         raise ValueError(f"weights count as rows here, but sum to {n:g}. Scale them to sum to n.")
     problem, fits = solve_path(problem, alphas, budgets)
+    step = 1 + _MOST_COEFFICIENTS // len(problem.terms.l1)
     with serial_blas():
-        df = _degrees_of_freedom(problem, fits)
+        batches = (fits.take(slice(k, k + step)) for k in range(0, len(fits.alphas), step))
+        df = np.hstack([_degrees_of_freedom(problem, batch) for batch in batches])
     misfit = 2 * n * _mean_surprise(problem, fits)
     aic, bic = misfit + 2 * df, misfit + np.log(n) * df
     # Where a fit can pass through every row, both criteria fall without end as it nears them.
@@ -79,21 +82,26 @@ def criteria(
 
 def _degrees_of_freedom(problem: Problem, fits: Solution) -> ndarray:
     design, loss, curvature = problem.design, problem.loss, Curvature(problem)
-    df = np.empty(len(fits.alphas))
-    for k, alpha in enumerate(fits.alphas):
-        checkpoint()
-        fit = fits.take([k])
-        moving, _, bend = moving_coordinates(problem, fit)
-        count = min(len(moving) + design.intercept, design.n)
-        if isinstance(loss, PiecewiseLinear):  # the rows that the fit passes through
-            scores, kink = fit.scores(design)[0], loss.pieces(design.y)[0]
-            rounding = 1e-8 * np.ptp(kink) + 1e-14 * np.abs(kink).max()
-            df[k] = min(int(np.sum(np.abs(scores - kink) <= rounding)), count)
-        elif alpha > 0 and loss.outputs == 1 and not bend.any() and count > _FEW:
-            df[k] = count
-        else:
-            df[k] = curvature.degrees_of_freedom(fit)
-    return df
+    moving, _, bend = freedom(problem, fits)
+    counts = np.minimum(moving.sum(axis=1) + design.intercept, design.n).astype(float)
+    if isinstance(loss, PiecewiseLinear):  # the rows that each fit passes through
+        kink = loss.pieces(design.y)[0]
+        rounding = 1e-8 * np.ptp(kink) + 1e-14 * np.abs(kink).max()
+        scores = (fits.take([k]).scores(design)[0] for k in range(len(counts)))
+        return np.minimum([np.sum(np.abs(row - kink) <= rounding) for row in scores], counts)
+
+    # Under a straight penalty they are the rank of the moving columns. That is their count if
+    # they all move in a larger fit that has no redundant column.
+    straight = ~bend.any(axis=1) & (loss.outputs == 1)
+    known = straight & (fits.alphas > 0) & (counts > _FEW)
+    for k in np.argsort(-counts):
+        if not known[k]:
+            checkpoint()
+            df = curvature.degrees_of_freedom(fits.take([k]))
+            if straight[k] and df > moving[k].sum() + design.intercept - 1e-3:
+                known |= straight & (moving <= moving[k]).all(axis=1)
+            counts[k] = df
+    return counts
 
 
 def _mean_surprise(problem: Problem, fits: Solution) -> ndarray:

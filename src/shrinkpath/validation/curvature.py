@@ -1,14 +1,18 @@
 """How a smooth fit responds to its rows: its leverages and its degrees of freedom."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 from scipy import linalg
 
 from ..design import Block, DenseDesign
+from ..losses import Squared
 from ..problem import Problem
 from ..solvers import Solution
 from ..solvers.objective import Objective
 from ..solvers.screening import WorkingSet
+from ..solvers.squared import fits_from_moments
 from .spectrum import row_kernel
 
 MOST_SIDE = 10_000  # of a dense square matrix
@@ -16,18 +20,19 @@ _JITTER = 1e-12  # of each diagonal entry, so that redundant columns leave a Cho
 _CHUNK = 256
 
 
-def moving_coordinates(problem: Problem, fit: Solution) -> tuple[ndarray, ndarray, ndarray]:
-    """The coordinates that no kink or bound holds, their values, and the penalty's curvature."""
-    terms, power, alpha = problem.terms, problem.penalty.power, fit.alphas[0]
-    coef = np.zeros(len(terms.l1))
-    coef.reshape(problem.loss.outputs, -1)[:, fit.columns] = fit.coef[0]
-    kinked = (alpha * terms.l1 > 0) & (coef == 0) & (power != 2)
-    moving = np.flatnonzero(~kinked & (coef > terms.lower) & (coef < terms.upper))
-    coef, bend = coef[moving], alpha * terms.l2[moving]
+def freedom(problem: Problem, fits: Solution) -> tuple[ndarray, ndarray, ndarray]:
+    """For each fit and coordinate: whether no kink or bound holds it, its value, and the penalty's
+    curvature there."""
+    terms, power, alphas = problem.terms, problem.penalty.power, fits.alphas[:, None]
+    coef = np.zeros((len(alphas), len(terms.l1)))
+    coef.reshape(len(alphas), problem.loss.outputs, -1)[:, :, fits.columns] = fits.coef
+    kinked = (alphas * terms.l1 > 0) & (coef == 0) & (power != 2)
+    moving = ~kinked & (coef > terms.lower) & (coef < terms.upper)
+    bend = alphas * terms.l2
     if power is not None and power > 1:
         size = np.maximum(np.abs(coef), 1e-100)
-        bend = alpha * terms.l1[moving] * power * (power - 1) * size ** (power - 2)
-    return moving, coef, bend
+        bend = alphas * terms.l1 * power * (power - 1) * size ** (power - 2)
+    return moving, coef, np.where(moving, bend, 0)
 
 
 class Curvature:
@@ -35,7 +40,10 @@ class Curvature:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        squared = isinstance(problem.loss, Squared) and problem.design.intercept
+        self._from_moments = squared and fits_from_moments(problem, 100)
         self._objective: Objective | None = None
+        self._last: tuple[Any, ...] = (None,)
         self._rotation: tuple[ndarray, ndarray, ndarray] | None = None
 
     def degrees_of_freedom(self, fit: Solution) -> float:
@@ -43,13 +51,26 @@ class Curvature:
         _, _, hessian, root = self._factor(fit)
         return float((root @ hessian * root).sum())
 
-    def left_out_scores(self, fit: Solution) -> ndarray:
-        """Each row's score after one Newton step towards the fit without it: (n,) or (n, K)."""
+    def left_out_scores(self, fit: Solution, scores: ndarray) -> ndarray:
+        """A fit's scores, each after one Newton step towards the fit without its row."""
         objective, point, _, root = self._factor(fit)
+        # Squared loss under the lasso has one Hessian for as long as the same columns move.
+        squared = isinstance(self.problem.loss, Squared)
+        if not (squared and objective is self._last[0] and np.array_equal(root, self._last[1])):
+            self._last = objective, root, self._reach(objective, point, root)
+        (reach, bend), design, loss = self._last[2], self.problem.design, self.problem.loss
+        slope = loss.gradient_hessian(design.y, scores)[0]
+        if loss.outputs == 1:
+            reach, bend = reach.ravel(), bend.ravel()
+            return scores + reach * slope / np.maximum(1 - reach * bend, _JITTER)
+        slack = np.eye(loss.outputs) - reach @ bend
+        return scores + np.linalg.solve(slack, reach @ slope[:, :, None])[:, :, 0]
+
+    def _reach(self, objective: Objective, point: ndarray, root: ndarray) -> ndarray:
+        """For each row: w z' H⁻¹ z, its scores' change for a unit of its slope; and its Hessian."""
         working, width, outputs = objective.working, objective.width, self.problem.loss.outputs
 
         def shift(block: Block) -> list[ndarray]:
-            # reach = w z' H⁻¹ z is the change in a row's own scores for a unit of its slope.
             reach = np.zeros((len(block.weights), outputs, outputs))
             for first in range(0, len(root), _CHUNK):
                 part = root[first : first + _CHUNK]
@@ -63,20 +84,13 @@ class Curvature:
                 bend = bend * (np.eye(outputs) - bend.swapaxes(1, 2))
             return [np.stack([reach, bend])]
 
-        reach, bend = np.concatenate(objective.blocks.reduce(shift), axis=1)
-        design = self.problem.design
-        scores = fit.scores(design)[0]
-        slope = self.problem.loss.gradient_hessian(design.y, scores)[0]
-        if outputs == 1:
-            reach, bend = reach.ravel(), bend.ravel()
-            return scores + reach * slope / np.maximum(1 - reach * bend, _JITTER)
-        slack = np.eye(outputs) - reach @ bend
-        return scores + np.linalg.solve(slack, reach @ slope[:, :, None])[:, :, 0]
+        return np.concatenate(objective.blocks.reduce(shift), axis=1)
 
     def _factor(self, fit: Solution) -> tuple[Objective, ndarray, ndarray, ndarray]:
         """The objective, the fit's point, the loss's Hessian H, and R with R'R = (H + P)⁻¹."""
         design, outputs = self.problem.design, self.problem.loss.outputs
-        moving, coef, bend = moving_coordinates(self.problem, fit)
+        (mask,), (coef,), (bend,) = freedom(self.problem, fit)
+        moving, coef, bend = np.flatnonzero(mask), coef[mask], bend[mask]
         working = WorkingSet(moving, design.p, outputs)
         shared = len(moving) == outputs * len(working.columns)  # by all classes
         rotate = shared and np.count_nonzero(bend) > design.n * outputs
@@ -96,7 +110,12 @@ class Curvature:
                 last if last and same else Objective(design, self.problem.loss, working, False)
             )
             self._objective, point = objective, np.append(coef, fit.intercept[0])
-        hessian = objective.hessian(point, 0.0, False)[0]
+        if self._from_moments and not rotate:
+            hessian, scale = np.eye(len(point)), design.scaling.scale[moving]
+            covariance = design.moments.covariance[np.ix_(moving, moving)]
+            hessian[:-1, :-1] = covariance / np.outer(scale, scale)
+        else:
+            hessian = objective.hessian(point, 0.0, False)[0]
         kept = np.arange(len(hessian) if design.intercept else len(bend))
         matrix = (hessian + np.diag(np.append(bend, np.zeros(outputs))))[np.ix_(kept, kept)]
         size = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))

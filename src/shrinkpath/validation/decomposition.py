@@ -10,6 +10,7 @@ from numpy import ndarray
 from scipy import sparse
 
 from ..inputs import as_matrix, as_vector, as_weights
+from ..losses import Loss
 from ..path import fit_path
 from ..polynomial import Polynomial
 from ..problem import pose
@@ -161,6 +162,9 @@ def bias_variance(
         raise ValueError(
             f"loss is {problem.loss.name}, but the parts are those of a number's error."
         )
+    linear = degrees is None and type(problem.loss).inverse_link is Loss.inverse_link
+    if linear and isinstance(trials, _Simulation):
+        trials.condense()
     alphas = predict(*pilot)[0]
     if degrees is None and path_options.get("budgets") is None:
         path_options["alphas"] = alphas
@@ -174,7 +178,7 @@ def bias_variance(
             errors = (predict(*training)[1] - trials.target) * unseen
             sums[0] += unseen
             sums[1] += errors
-            sums[2] += errors**2
+            sums[2] += np.square(errors, out=errors)
         return sums
 
     batches = run_tasks(batch, even_slices(repeats, _BATCHES), problem.design)
@@ -216,15 +220,28 @@ class _Simulation:
         self.scenario, self.given = scenario, weights
         designs = [scenario.sample(rng), scenario.sample(rng)]
         one, other = (as_matrix(X)[0] for X in designs)
-        if one.shape == other.shape and not (one != other).sum():  # the design is fixed
+        rows = min(_TEST_ROWS, 20_000_000 // max(one.shape[1], 1))
+        fixed = one.shape == other.shape and not (one != other).sum()
+        if fixed or one.shape[0] >= rows:
             del designs[1]
         else:
-            rows = min(_TEST_ROWS, 20_000_000 // max(one.shape[1], 1))
             designs += [scenario.sample(rng) for _ in range(rows // max(one.shape[0], 1) - 2)]
         stack = sparse.vstack if sparse.issparse(one) else np.vstack
         self.X = stack([as_matrix(X)[0] for X in designs])
         self.target = np.hstack([scenario.truth(X) for X in designs])
         self.weights = np.ones(len(self.target))
+
+    def condense(self) -> None:
+        """Swap the test rows for a few with the same means and covariances.
+
+        Every part of a linear prediction's error depends on those alone.
+        """
+        if isinstance(self.X, ndarray) and 4 * self.X.shape[1] < len(self.X):
+            rows = np.column_stack([self.X, self.target])
+            centre = rows.mean(axis=0)
+            root = np.linalg.qr(rows - centre, "r") * np.sqrt(rows.shape[1] / len(rows))
+            rows = centre + np.vstack([root, -root])
+            self.X, self.target, self.weights = rows[:, :-1], rows[:, -1], np.ones(len(rows))
 
     def pilot(self, rng: np.random.Generator) -> tuple[Any, ndarray, Any]:
         X, y = self.scenario.draw(rng)

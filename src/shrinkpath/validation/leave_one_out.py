@@ -86,7 +86,7 @@ class ClosedForm(_EachRow):
         if found is None:
             return super()._fit_all_rows(alphas, budgets)
         coef, gradient = found
-        worst = np.abs(gradient - alphas[:, None] * self.l2 * coef).max(axis=1)
+        worst = np.abs(gradient, out=gradient).max(axis=1)
         return Solution(
             alphas,
             self.columns,
@@ -144,10 +144,9 @@ class OneStep(_EachRow):
 
     def _left_out(self, fits: Solution) -> ndarray:
         def run(part: slice) -> list[ndarray]:
-            curvature = Curvature(self.solver.problem)
-            return [
-                curvature.left_out_scores(fits.take([k])) for k in range(len(fits.alphas))[part]
-            ]
+            curvature, own = Curvature(self.solver.problem), fits.take(part)
+            every = enumerate(own.scores(self.design))
+            return [curvature.left_out_scores(own.take([k]), scores) for k, scores in every]
 
-        parts = [slice(k, k + 5) for k in range(0, len(fits.alphas), 5)]
+        parts = [slice(k, k + 10) for k in range(0, len(fits.alphas), 10)]
         return np.concatenate(run_tasks(run, parts, self.design))

@@ -23,7 +23,7 @@ class ColumnSpectrum:
     """For more rows than columns: directions whose scores are orthogonal over the rows."""
 
     def __init__(self, solver: SquaredSolver, columns: ndarray, l2: ndarray, least: float) -> None:
-        self.solver, self.columns, self.free = solver, columns, 0
+        self.solver, self.columns, self.l2, self.free = solver, columns, l2, 0
         self.gram = solver.gram[np.ix_(columns, columns)]
         self.linear = solver.null.gradient[columns]
         if l2.all():
@@ -39,11 +39,11 @@ class ColumnSpectrum:
         return not self.squared or _is_conditioned(self.values, alpha)
 
     def fits(self, alphas: ndarray) -> tuple[ndarray, ndarray] | None:
-        """The ridge coefficients and their gradient, if they follow at once."""
+        """The ridge coefficients and the objective's gradient there, if they follow at once."""
         if not self.squared:
             return None
         coef = self.target / (self.values + alphas[:, None]) @ self.basis
-        return coef, self.linear - coef @ self.gram
+        return coef, self.linear - coef @ self.gram - alphas[:, None] * self.l2 * coef
 
     def residuals(self, alphas: ndarray) -> ndarray:
         """Each row's residual when it is left out, (m, n); NaN where that needs a refit."""
@@ -122,7 +122,8 @@ class RowSpectrum:
         if not (self.squared and self.l2.all()):
             return None
         dual = self.target / (self.values + alphas[:, None]) @ self.basis
-        vectors = np.vstack([dual, self.response - dual @ self.kernel]) * self.root
+        excess = self.response - dual @ self.kernel - alphas[:, None] * dual
+        vectors = np.vstack([dual, excess]) * self.root
         products = np.empty((len(vectors), len(self.columns)))
 
         def fill(task: slice) -> None:
