@@ -19,7 +19,7 @@ import pyarrow.csv
 import shrinkpath
 from benchmarks import pipeline
 from benchmarks.timing import timed
-from shrinkpath.tables import training
+from shrinkpath.tables import loaded
 
 PUBLIC = {"ames": ("SalePrice", ["Order", "PID"]), "spam": ("spam", [])}
 
@@ -44,18 +44,18 @@ def run_module(*words):
 
 def ours(path, target):
     """Return the seconds for the fit with its error, those for the intervals, and the error."""
-    estimate_intervals, spent = training.coefficient_intervals, []
+    estimate_intervals, spent = loaded.coefficient_intervals, []
 
     def clocked(*arguments):
         seconds, result = timed(lambda: estimate_intervals(*arguments))
         spent.append(seconds)
         return result
 
-    training.coefficient_intervals = clocked
+    loaded.coefficient_intervals = clocked
     try:
         seconds, model = timed(lambda: shrinkpath.fit(path, target))
     finally:
-        training.coefficient_intervals = estimate_intervals
+        loaded.coefficient_intervals = estimate_intervals
     return seconds - sum(spent), sum(spent), model.error.value
 
 

@@ -1,27 +1,22 @@
 """The ``shrinkpath`` command: it parses, calls and prints."""
 
-import csv
 import io
 import os
-import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import msgspec
-import numpy as np
 import typer
 from rich.console import Console
 
 from .errors import ConvergenceError
 from .files import refuse_overwrite, write_atomically
+from .progress import announce_compiling
 from .text import printable
-
-if TYPE_CHECKING:
-    from .tables.model import Model
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -107,39 +102,23 @@ def fit(
     ] = None,
 ) -> None:
     """Fit a model, and say how well it predicts and which columns matter."""
-    from .report.terminal import screen
+    from .report import export, terminal, wording
+    from .tables.options import Options
     from .tables.parts import find_files
-    from .tables.plan import Options
     from .tables.training import fit_source
 
     with _plain_errors():
         _check_outputs([model, report], find_files(table) or [table])
-        options = Options(
-            target,
-            loss=loss,
-            l1_ratio=l1_ratio,
-            ignore=tuple(ignore or ()),
-            keep=tuple(keep or ()),
-            categorical=tuple(categorical or ()),
-            group=group,
-            time=time,
-            weights=weights,
-            degree=degree,
-            encoding=encoding,
-            sheet=sheet,
-            decimal=decimal,
-            dates=dates,
-            seed=seed,
-        )
-        fitted = fit_source(table, options, scheduler)
+        fitted = fit_source(table, Options.of(locals()), scheduler)
         if model:
             fitted.save(model)
         if report:
             fitted.report(report)
         if json:
-            _print_json(fitted)
+            _print_bytes(export.as_json(fitted))
+            _tell(*wording.left_out(fitted), *fitted.notes, *fitted.warnings)
         else:
-            Console(width=min(Console().width, 100)).print(*screen(fitted), sep="\n")
+            Console(width=min(Console().width, 100)).print(*terminal.screen(fitted), sep="\n")
         if written := [str(path) for path in (model, report) if path]:
             _tell(f"Wrote {' and '.join(written)}.")
         elif not json:
@@ -158,14 +137,18 @@ def predict(
     dates: Dates = None,
 ) -> None:
     """Predict each row of a table, as CSV."""
+    from .report.export import as_csv
     from .tables.model import load
 
     with _plain_errors():
         _check_outputs([out], [model, table])
-        predictions = load(model)._predict(
-            table, level, _tell, encoding=encoding, sheet=sheet, decimal=decimal, dates=dates
-        )
-        content = _as_csv(predictions.to_pydict())
+        fitted = load(model)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as told:
+            predictions = fitted.predict(
+                table, level, encoding=encoding, sheet=sheet, decimal=decimal, dates=dates
+            )
+        _tell(*(warning.message for warning in told))
+        content = as_csv(fitted, predictions)
         if out:
             write_atomically(out, content)
             _tell(f"Wrote {out}.")
@@ -193,46 +176,14 @@ def study(
         _tell(f"Wrote {report}." if report else "Add --report FILE.html for the figures.")
 
 
-def _print_json(model: "Model") -> None:
-    from .report.wording import left_out
-
-    fields = (
-        *("rows", "loss", "alpha", "l1_ratio", "target_scale", "classes", "error", "splits"),
-        *("intervals", "coefficients", "treatments", "notes", "warnings"),
-    )
-    results = {"target": model.target.name} | {name: getattr(model, name) for name in fields}
-    intercept = model.encoding.readable(np.array(model.intercept), np.array(model.coef))[0]
-    results["intercept"] = intercept.tolist()
-    _print_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
-    for message in (*left_out(model), *model.notes, *model.warnings):
-        _tell(message)
-
-
-def _as_csv(columns: dict[str, list[Any]]) -> bytes:
-    labels = columns["prediction"]
-    if labels and isinstance(labels[0], str):
-        cells = {label: _inert(label) for label in set(labels)}
-        columns["prediction"] = [cells[label] for label in labels]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(printable, columns))
-    writer.writerows(zip(*columns.values(), strict=True))
-    return text.getvalue().encode()
-
-
-def _inert(label: str) -> str:
-    """Return a label that a spreadsheet won't run as a formula, nor a terminal as a command."""
-    runs = label.startswith(tuple("=+-@＝＋－＠")) and not re.fullmatch(r"[-+]\d*\.?\d*", label)
-    return printable(f"'{label}" if runs else label)
-
-
 def _print_bytes(content: bytes) -> None:
     sys.stdout.buffer.write(content)  # UTF-8, whatever the locale
     sys.stdout.buffer.flush()
 
 
-def _tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def _tell(*messages: object) -> None:
+    for message in messages:
+        print(printable(message), file=sys.stderr)
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[Any]) -> None:
@@ -278,4 +229,5 @@ def main() -> None:
     """Run the command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal with no Chinese, say
+    announce_compiling()
     app()

@@ -1,9 +1,11 @@
-"""A progress bar on standard error, shown only on a terminal and only once a run proves long."""
+"""Signs of life on standard error, shown only on a terminal and only once a run proves long."""
 
 import sys
 from threading import Lock
 from time import perf_counter
 from typing import Any, Self
+
+from numba.core import event
 
 _PATIENCE = 1.0  # seconds
 
@@ -14,7 +16,7 @@ class Progress:
     def __init__(self, title: str, total: int) -> None:
         self.title, self.total, self.done = title, total, 0
         self.began, self.lock = perf_counter(), Lock()
-        self.wanted = sys.stderr is not None and sys.stderr.isatty()
+        self.wanted = _on_terminal()
         self.bar: Any = None
 
     def __enter__(self) -> Self:
@@ -29,7 +31,7 @@ class Progress:
     def extend(self, more: int) -> None:
         self.total += more
 
-    def advance(self, count: int) -> None:
+    def advance(self, count: int = 1) -> None:
         with self.lock:
             self.done += count
             if self.wanted and perf_counter() - self.began > _PATIENCE:
@@ -45,3 +47,25 @@ class Progress:
         bar.add_task(self.title, total=self.total, completed=self.done)
         bar.start()
         return bar
+
+
+class _FirstCompilation(event.Listener):
+    told = False
+
+    def on_start(self, _: object) -> None:
+        if not self.told:
+            self.told = True
+            print("Compiling for this machine. Later runs will skip this.", file=sys.stderr)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def announce_compiling() -> None:
+    """Have the first kernel that isn't in Numba's cache explain the wait, on a terminal."""
+    if _on_terminal():
+        event.register("numba:compile", _FirstCompilation())
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()

@@ -38,13 +38,15 @@ def test_the_design_matches_pandas(levels):
     assert sparse.issparse(design) == (levels > 1000)
     assert_allclose(sparse.csc_array(design).toarray(), expected[names].to_numpy(float))
     coef = rng.normal(size=(encoding.width, 2))
-    assert_allclose(encoding.times(variables(x=x, g=g), coef), design @ coef)
+    assert_allclose(
+        encoding.scores(variables(x=x, g=g), [0.0] * coef.shape[1], coef.T), design @ coef
+    )
 
 
 def test_a_new_or_empty_level_gets_the_average_effect():
     encoding = learn(g=["a"] * 10 + ["b"] * 6 + ["c"] * 4)
     new = variables(g=["c", "A ", "d", "", "d", "b"])
-    effects = encoding.times(new, np.array([[10.0], [100.0]]))
+    effects = encoding.scores(new, 0.0, [[10.0, 100.0]])
     assert_allclose(effects[:, 0], [100, 0, 23, 23, 23, 10])
     [(_, labels, rows)] = encoding.new_levels(new)
     assert (labels, rows) == (["d", ""], 3)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
 import shrinkpath
-from shrinkpath.tables import procedure
+from shrinkpath.tables import loaded
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -82,15 +82,15 @@ def test_the_scale_of_weights_changes_nothing(model):
 
 
 def test_a_held_out_row_never_changes_its_own_folds_model(monkeypatch):
-    seen, assess = [], procedure.Procedure.assess
+    seen, run = [], loaded.Loaded.run
 
-    def spy(self, *arguments):
-        error, held_out = assess(self, *arguments)
+    def spy(self, tick):
+        trained, error = run(self, tick)
         fold = next(test for test in map(self.outer.test, range(5)) if test[0])
-        seen.append(held_out[fold][1:])
-        return error, held_out
+        seen.append(error.out_of_fold[fold][1:])
+        return trained, error
 
-    monkeypatch.setattr(procedure.Procedure, "assess", spy)
+    monkeypatch.setattr(loaded.Loaded, "run", spy)
     table = homes(120)
     table.loc[1::4, "size"] = np.nan
     shrinkpath.fit(table, "price")
@@ -279,3 +279,16 @@ def test_public_data_is_understood_with_no_options(data_dir):
         assert effects(default)[term].lower < published < effects(default)[term].upper
     with pytest.warns(UserWarning, match='almost exactly from "casual", "registered"'):
         shrinkpath.fit(data_dir / "bikeshare.csv", "bikers")
+
+
+def test_an_interval_reaches_an_effect_that_the_penalty_has_pulled_away():
+    rng = np.random.default_rng(0)
+    x, gap, noise = rng.normal(size=(3, 200))
+    table = {"a": x, "b": x + 0.01 * gap, "y": x + gap + 0.1 * noise}  # y = 100 b - 99 a
+    with pytest.MonkeyPatch.context() as patch:  # a heavy ridge can't follow the gap
+        patch.setattr("shrinkpath.tables.procedure.ALPHAS", [1.0])
+        model = shrinkpath.fit(table, "y", l1_ratio=0)
+    a, b = model.coefficients
+    assert a.lower < -99 < 0 < a.estimate == a.upper and not a.is_clear
+    assert b.lower == b.estimate < 1 < 100 < b.upper
+    assert "widened" in model.intervals

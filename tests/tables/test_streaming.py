@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import shrinkpath
 from shrinkpath.cli import app
 from shrinkpath.solvers import Solver
-from shrinkpath.tables import parts, procedure, streaming
+from shrinkpath.tables import loaded, parts, procedure, streaming
 from shrinkpath.validation import tuning
 from shrinkpath.validation.folds import partition
 from shrinkpath.validation.shards import Dealer
@@ -68,7 +68,7 @@ def deal_as_streamed(monkeypatch, y, stratified):
     def make_folds(plan, rows, seed, name="cv"):
         return partition(rows, (cell // 5 if name == "outer" else cell % 5)[rows.positions])
 
-    monkeypatch.setattr(procedure.splits, "make_folds", make_folds)
+    monkeypatch.setattr(loaded.splits, "make_folds", make_folds)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -83,8 +83,7 @@ def deal_as_streamed(monkeypatch, y, stratified):
     ],
 )
 def test_the_model_is_that_of_one_table(table, tmp_path, monkeypatch, target, options, accuracy):
-    for module in (procedure, streaming):
-        monkeypatch.setattr(module, "ALPHAS", 41 if accuracy < 1e-3 else 2)
+    monkeypatch.setattr(procedure, "ALPHAS", 41 if accuracy < 1e-3 else 2)
     if accuracy > 1e-3:  # two light penalties keep the passes few
         monkeypatch.setattr(Solver, "alpha_range", lambda self: (0.1, 0.09))
         monkeypatch.setattr(tuning, "_MOST_DECADES", 0)

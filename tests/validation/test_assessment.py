@@ -8,8 +8,9 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from shrinkpath import Quantile, Split, TimeOrdered, assess, cv_path, fit_path
 from shrinkpath.design import DenseDesign
 from shrinkpath.problem import pose
-from shrinkpath.validation.assessment import Outcome, assess_procedure
 from shrinkpath.validation.folds import Rows
+from shrinkpath.validation.judging import Outcome, judge
+from shrinkpath.validation.metrics import as_metric
 from shrinkpath.validation.splits import as_plan, make_folds, nested_folds
 
 ALPHAS = [1, 0.3, 0.1, 0.03]
@@ -160,7 +161,9 @@ def test_any_procedure_can_be_assessed(small):
 
     problem = pose(np.zeros((60, 1)), small.y)
     folds = make_folds(small.splits, Rows.of(problem, small.y, None), 0)
-    assert_allclose(assess_procedure(procedure, problem, folds).value, 1.11209, rtol=1e-5)
+    outcomes = [procedure(*split) for split in small.splits]
+    found = judge(problem, folds, as_metric(None, problem.loss), outcomes, np.nan)
+    assert_allclose(found.value, 1.11209, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from matplotlib.ticker import FuncFormatter
 from ..results import Path
 from ..tables.findings import Coefficient, Confusion, Scatter
 from ..tables.model import Model
+from ..validation.judging import wilson
 from . import wording
 from .figures import BLUE, GREY, INK, house_style, inline_svg, literal, page_axes
 from .page import render
@@ -108,12 +109,8 @@ def _predicted_against_actual(scatter: Scatter, name: str) -> Axes:
 def _calibration(confusion: Confusion, classes: tuple[str, ...]) -> Axes:
     ax = page_axes(_SIZE)
     observed, cases = np.array(confusion.observed), np.array(confusion.cases)
-    # Wilson's 95% interval, which stays honest at 0 and 1.
-    z2 = 1.96**2 / cases
-    centre = (observed + z2 / 2) / (1 + z2)
-    reach = np.sqrt(z2 * observed * (1 - observed) + z2**2 / 4) / (1 + z2)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-    ax.vlines(confusion.stated, centre - reach, centre + reach, color=BLUE, alpha=0.4)
+    ax.vlines(confusion.stated, *wilson(observed, cases, 1.96), color=BLUE, alpha=0.4)
     ax.plot(confusion.stated, observed, "o-", color=BLUE)
     of = literal(classes[1]) if len(classes) == 2 else "a class"
     ax.set(xlabel=f"Predicted probability of {of}", ylabel="How often it was so")

@@ -33,10 +33,6 @@ def screen(model: Model) -> Iterator[RenderableType]:
     yield Padding(_effects(shown, len(model.coefficients)), (0, 0, 0, 2), expand=False)
     yield ""
     yield _line(f"{wording.effect_meaning(model)} Intervals: {model.intervals}.", "dim")
-    if any(map(_is_pulled, shown)):
-        yield _line(
-            "* Outside its interval, as the penalty that predicts best also biases effects.", "dim"
-        )
     yield _line(wording.penalty(model), "dim")
     for note in (*wording.left_out(model), *model.notes):
         yield _line(note)
@@ -46,22 +42,18 @@ def screen(model: Model) -> Iterator[RenderableType]:
         yield _line(f"--report and --json list {counted(hidden, 'more point')} to check.")
 
 
-def _is_pulled(c: Coefficient) -> bool:
-    return not c.lower <= c.estimate <= c.upper
-
-
 def _effects(shown: list[Coefficient], total: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold underline")
     count = f" ({len(shown)} of {total:,})" if len(shown) < total else ""
     table.add_column(f"What matters most{count}", overflow="fold")
-    table.add_column("Effect ", justify="right", no_wrap=True)
+    table.add_column("Effect", justify="right", no_wrap=True)
     table.add_column("95% interval", justify="right", no_wrap=True)
     table.add_column("", no_wrap=True)
     for c in shown:
         versus = "" if c.versus is None else f" (vs {printable(c.versus, 16)})"
         table.add_row(
             Text.assemble(printable(c.term, 40), (versus, "dim")),
-            number(c.estimate) + ("*" if _is_pulled(c) else " "),
+            number(c.estimate),
             f"{number(c.lower)} to {number(c.upper)}",
             Text("clear", "green") if c.is_clear else Text("unsure", "dim"),
         )

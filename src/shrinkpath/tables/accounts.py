@@ -1,4 +1,4 @@
-"""An account, for the user, of what was done to each column and of what deserves a look."""
+"""An account, for the user, of what was done to each column and row."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from .cells import counted, quoted
 from .columns import Category, Column, Date, Number
 from .encoding import Encoding
 from .features import LevelFeature, NumberFeature
-from .findings import Coefficient, ErrorEstimate, Treatment
+from .findings import Treatment
 from .meaning import IDENTIFIER
 from .plan import Plan
 from .summaries import LevelSummary, NumberSummary, Summaries
@@ -72,29 +72,6 @@ def row_notes(target: str, no_target: int, no_weight: int) -> Iterator[str]:
         yield f"Left out {counted(no_target)} with no {quoted([target])}."
     if no_weight:
         yield f"Left out {counted(no_weight)} of weight 0."
-
-
-def leak_warnings(
-    copies: dict[str, float], error: ErrorEstimate, coefficients: tuple[Coefficient, ...]
-) -> Iterator[str]:
-    """Point out columns that give the target away, alone or together."""
-    advice = "If that isn't known at the time of predicting, use --ignore."
-    if error.value < 0.01 * error.baseline:
-        sizes: dict[str, float] = {}
-        for c in coefficients:
-            sizes[c.column] = max(sizes.get(c.column, 0), abs(c.estimate) * c.spread)
-        largest = max(sizes.values())
-        names = [name for name, size in sizes.items() if size > 0.05 * largest]
-        if len(names) > 1:
-            yield f"The target follows almost exactly from {quoted(names, 6)}. {advice}"
-            copies = {name: share for name, share in copies.items() if name not in names}
-    if copies:
-        names = sorted(copies, key=lambda name: -copies[name])
-        subject = "Column {} nearly is" if len(names) == 1 else "Columns {} each nearly are"
-        yield (
-            f"{subject.format(quoted(names, 6))} the target, alone explaining "
-            f"{'' if len(names) == 1 else 'up to '}{copies[names[0]]:.0%} of it. {advice}"
-        )
 
 
 def require_predictors(plan: Plan, encoding: Encoding) -> None:

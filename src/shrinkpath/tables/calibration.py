@@ -1,5 +1,6 @@
 """Making predictions honest, from how the model did on rows that it had not seen."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from ..validation import cv_path
 from .columns import Variables, Warn
 from .encoding import Encoding
 from .findings import Floats, floats, require
-from .plan import Rows
+from .rows import Rows
 
 _MOST_ROWS = 50_000
 _FEWEST_ROWS = 50  # to tell where the errors are larger
@@ -33,14 +34,13 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
 
     @classmethod
     def learn(cls, encoding: Encoding, rows: Rows, held_out: np.ndarray, seed: int) -> "Spread":
-        """Learn from each row's out-of-fold prediction, which is NaN where it has none."""
-        tested = np.flatnonzero(np.isfinite(held_out))
-        if tested.size > _MOST_ROWS:
-            tested = np.random.default_rng(seed).choice(tested, _MOST_ROWS, replace=False)
-        rows, held_out = rows[tested], held_out[tested]
+        """Learn from each row's out-of-fold prediction."""
+        if len(rows) > _MOST_ROWS:
+            chosen = np.random.default_rng(seed).choice(len(rows), _MOST_ROWS, replace=False)
+            rows, held_out = rows[chosen], held_out[chosen]
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         errors, centre = rows.y - held_out, float(np.median(held_out))
-        extra = _extra_columns(encoding, rows.variables, held_out, centre)
+        extra = np.transpose(list(_distances(encoding, rows.variables, held_out, centre)))
         intercept, coef = 1.0, np.zeros(encoding.width + extra.shape[1])
         expected = np.ones(len(rows))
         sizes = np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.99))
@@ -74,19 +74,23 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
         known = _probabilities(len(self.quantiles))
         if level > (widest := known[-1] - known[0]) + 1e-9:
             warn(f"The training rows support intervals of up to {widest:.1%}, so those are given.")
-        coef = np.array(self.coef)
-        expected = self.intercept + encoding.times(variables, coef[: encoding.width, None])[:, 0]
-        extra = _extra_columns(encoding, variables, prediction, self.centre)
-        expected = np.maximum(expected + extra @ coef[encoding.width :], _NARROWEST)
+        own, others = self.coef[: encoding.width], self.coef[encoding.width :]
+        expected = encoding.scores(variables, self.intercept, [own])[:, 0]
+        distances = _distances(encoding, variables, prediction, self.centre)
+        for slope, column in zip(others, distances, strict=True) if any(others) else ():
+            expected += slope * column
+        expected = np.maximum(expected, _NARROWEST)
         low, high = np.interp([(1 - level) / 2, (1 + level) / 2], known, self.quantiles)
         return prediction + expected * low, prediction + expected * high
 
 
-def _extra_columns(
+def _distances(
     encoding: Encoding, variables: Variables, prediction: np.ndarray, centre: float
-) -> np.ndarray:
-    distances = np.abs(encoding.filled(variables) - [feature.mean for feature in encoding.varying])
-    return np.column_stack([distances, prediction, np.abs(prediction - centre)])
+) -> Iterator[np.ndarray]:
+    """Yield the columns that the size of an error may follow, beside the design's."""
+    for feature, values in zip(encoding.varying, encoding.filled(variables), strict=True):
+        yield np.abs(values - feature.mean)
+    yield from (prediction, np.abs(prediction - centre))
 
 
 def _probabilities(count: int) -> np.ndarray:
@@ -101,15 +105,17 @@ class Odds(msgspec.Struct, frozen=True, tag="odds", tag_field="kind"):
 
     @classmethod
     def learn(cls, rows: Rows, scores: np.ndarray) -> "Odds":
-        """Learn from each row's out-of-fold score, which is NaN where it has none."""
-        tested = np.isfinite(scores)
-        y, weights = rows.y[tested], None if rows.weights is None else rows.weights[tested]
-        if np.ptp(y) == 0:
+        """Learn from each row's out-of-fold score."""
+        if np.ptp(rows.y) == 0:
             return cls(0.0, 1.0)
         # A light ridge keeps the slope finite where the scores separate the classes.
-        alphas = [0.1 / len(y)]
-        fit = fit_path(scores[tested, None], y, "logistic", 0.0, alphas, weights=weights)[0]
+        alphas = [0.1 / len(rows)]
+        fit = fit_path(scores[:, None], rows.y, "logistic", 0.0, alphas, weights=rows.weights)[0]
         return cls(float(fit.intercept), float(fit.coef[0]))
 
-    def chance(self, scores: np.ndarray) -> np.ndarray:
-        return special.expit(self.intercept + self.slope * scores)
+
+def class_chances(predicted: np.ndarray, odds: Odds | None) -> np.ndarray:
+    """Return a probability for each row and class, from what the loss predicts."""
+    if odds:
+        predicted = special.expit(odds.intercept + odds.slope * predicted)
+    return predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])

@@ -125,7 +125,7 @@ class Levels:
     keys: list[str]  # folded, to match by
     labels: list[str]  # the commonest spelling, to show
 
-    def __getitem__(self, rows: np.ndarray) -> "Levels":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Levels":
         return Levels(self.codes[rows], self.keys, self.labels)
 
     def __len__(self) -> int:

@@ -1,7 +1,8 @@
 """What a column holds, and how its cells become variables: numbers and categories."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Literal
 
 import msgspec
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..text import number
+from ..threads import Item, Result, parallel_map
 from .cells import (
     SAMPLE,
     Cells,
@@ -23,7 +25,7 @@ from .cells import (
     spread,
 )
 from .dates import CYCLES, Order, days_of, is_dated, place_in_cycle, read_dates
-from .numbers import Mark, Spellings, is_numeric, is_symbol, plain_numbers, read_numbers
+from .numbers import Mark, Spellings, is_numeric, is_symbol, plain_numbers
 from .table import Table
 
 Variable = np.ndarray | Levels
@@ -32,6 +34,7 @@ Variables = dict[Key, Variable]
 Warn = Callable[[str], None]
 
 DAYS_A_YEAR = 365.25
+_WORTH_THREADS = 20_000  # rows
 
 
 class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
@@ -53,7 +56,7 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
             mark = decimal_mark(table, spellings) or mark
             written = spellings.unit()
             unit = written if written == "%" or (not unit and is_symbol(written)) else unit
-        parsed = read_numbers(cells, mark, unit)
+        parsed = table.numbers(self.name, mark, unit)
         if (written == "%") != (self.unit == "%"):
             self._check_percent(parsed.values, 100 if written == "%" else 0.01)
         return parsed
@@ -109,19 +112,30 @@ class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
 Column = Number | Category | Date
 
 
-def read_variables(table: Table, columns: Iterable[Column], warn: Warn) -> Variables:
+def read_variables(table: Table, columns: Sequence[Column], warn: Warn) -> Variables:
     """Read a table's columns as they were understood in training, matching them by name."""
-    columns = list(columns)
     if absent := [column.name for column in columns if not table.matches(column.name)]:
         raise table.lacks(absent)
     owners: dict[str, str] = {}
-    variables: Variables = {}
     for column in columns:
         owner = owners.setdefault(table.find(column.name), column.name)
         if owner != column.name:  # two names that differ only in case, and one is absent
             raise table.lacks([name for name in (owner, column.name) if name not in table.names])
-        variables |= column.read(table, warn)
-    return variables
+    found = by_column(lambda column, warn: column.read(table, warn), columns, len(table), warn)
+    return {key: values for variables in found for key, values in variables.items()}
+
+
+def by_column(
+    task: Callable[[Item, Warn], Result], items: Sequence[Item], rows: int, warn: Warn
+) -> list[Result]:
+    """Run a task for each column, on threads if they are long. Warnings keep their order."""
+    if rows < _WORTH_THREADS:
+        return [task(item, warn) for item in items]
+    told: list[list[str]] = [[] for _ in items]
+    results = parallel_map(lambda k: task(items[k], told[k].append), range(len(items)))
+    for message in chain(*told):
+        warn(message)
+    return results
 
 
 def typical_size(values: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The encoding: learnt from summaries, and then a pure function from variables to a design."""
 
 import math
+from collections.abc import Iterator
 from itertools import accumulate
 from types import SimpleNamespace
 from typing import Annotated, Any
@@ -113,35 +114,38 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return (stored if thin else dense), thin
 
     def design(self, variables: Variables) -> Any:
-        """Return the design, as an array or a sparse matrix, of rows with no new levels."""
-        leading = self._leading(variables)
-        rows = len(leading)
-        if self.size(rows)[1]:
-            return sparse.hstack([sparse.csc_array(leading), self._levels(variables, rows)], "csc")
-        if not self.categories:
-            return leading
-        design = np.zeros((rows, self.width), order="F")
-        design[:, : self._starts[0]] = leading
-        for start, places in zip(self._starts, self._places(variables), strict=False):
+        """Return the design, as an array or a sparse matrix, of rows with no new levels.
+
+        Where nothing varies, as in a small fold, it is one column of zeros.
+        """
+        rows, leading = _rows(variables), self._starts[0]
+        thin = self.size(rows)[1]
+        design = np.zeros((rows, leading if thin else max(self.width, 1)), order="F")
+        for j, column in enumerate(self._leading(variables)):
+            design[:, j] = column
+        if thin:
+            return sparse.hstack([sparse.csc_array(design), self._levels(variables, rows)], "csc")
+        for _, start, places in self._placed(variables):
             own = np.flatnonzero(places >= 0)
             design[own, start + places[own]] = 1
         return design
 
-    def times(self, variables: Variables, coef: np.ndarray) -> np.ndarray:
-        """Return the design times ``coef`` of shape (width, k). A new level has the mean effect."""
-        product = self._leading(variables) @ coef[: self._starts[0]]
-        every = zip(self.categories, self._starts, self._places(variables), strict=False)
-        for feature, start, places in every:
-            own = coef[start : start + len(feature.groups) - 1]
-            # The last two rows are those that NEW and REFERENCE index.
-            effects = np.vstack([own, feature.shares[1:] @ own, np.zeros(coef.shape[1])])
-            product += effects[places]
-        return product
+    def scores(self, variables: Variables, intercept: Any, coef: Any) -> np.ndarray:
+        """Return the (rows, k) scores of k lines. A new level has its column's mean effect."""
+        coef = np.asarray(coef)
+        scores = np.repeat(np.reshape(intercept, (-1, 1)), _rows(variables), axis=1)
+        for column, slopes in zip(self._leading(variables), coef.T, strict=False):
+            scores += slopes[:, None] * column
+        for feature, start, places in self._placed(variables):
+            own = coef[:, start : start + len(feature.groups) - 1]
+            # The last two are those that NEW and REFERENCE index.
+            effects = np.column_stack([own, own @ feature.shares[1:], np.zeros(len(own))])
+            scores += effects.take(places, axis=1)
+        return scores.T
 
     def average_new_levels(self, variables: Variables, design: np.ndarray) -> None:
-        """Give each new level in a dense design the mean effect, as `times` does."""
-        every = zip(self.categories, self._starts, self._places(variables), strict=False)
-        for feature, start, places in every:
+        """Give each new level in a dense design the mean effect, as `scores` does."""
+        for feature, start, places in self._placed(variables):
             design[places == NEW, start : start + len(feature.groups) - 1] = feature.shares[1:]
 
     def new_levels(self, variables: Variables) -> list[tuple[LevelFeature, list[str], int]]:
@@ -155,26 +159,27 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
                 found.append((feature, [levels.labels[i] for i in new], int(counts[new].sum())))
         return found
 
-    def filled(self, variables: Variables) -> np.ndarray:
-        """Return the numbers that vary, with the training mean for each one missing."""
-        numbers = np.empty((_rows(variables), len(self.varying)), order="F")
-        for place, feature in enumerate(self.varying):
-            numbers[:, place] = feature.filled(np.asarray(variables[feature.key]))
-        return numbers
+    def filled(self, variables: Variables) -> Iterator[np.ndarray]:
+        """Yield the numbers that vary, with the training mean for each one missing."""
+        return (feature.filled(np.asarray(variables[feature.key])) for feature in self.varying)
 
-    def _leading(self, variables: Variables) -> np.ndarray:
+    def _leading(self, variables: Variables) -> Iterator[np.ndarray]:
+        """Yield the design's columns that come before the levels."""
         numbers = self.filled(variables)
         if self._basis:
-            numbers = self._basis.expand(numbers - self._centres)
-        marks = [np.isnan(np.asarray(variables[feature.key])) for feature in self.marked]
-        return np.vstack([numbers.T, *marks]).T if marks else numbers
+            yield from self._basis.expand(np.transpose(list(numbers)) - self._centres).T
+        else:
+            yield from numbers
+        yield from (np.isnan(np.asarray(variables[feature.key])) for feature in self.marked)
 
-    def _places(self, variables: Variables) -> list[np.ndarray]:
-        pairs = ((feature, _as_levels(variables[feature.key])) for feature in self.categories)
-        return [feature.places(levels)[levels.codes] for feature, levels in pairs]
+    def _placed(self, variables: Variables) -> Iterator[tuple[LevelFeature, int, np.ndarray]]:
+        """Yield each category, its first column, and each row's place among its columns."""
+        for feature, start in zip(self.categories, self._starts, strict=False):
+            levels = _as_levels(variables[feature.key])
+            yield feature, start, feature.places(levels)[levels.codes]
 
     def _levels(self, variables: Variables, rows: int) -> sparse.csc_array:
-        places = np.stack(self._places(variables))
+        places = np.stack([places for _, _, places in self._placed(variables)])
         category, row = np.nonzero(places >= 0)
         column = places[category, row] + np.array(self._starts)[category] - self._starts[0]
         shape = (rows, self.width - self._starts[0])

@@ -53,7 +53,8 @@ class NumberFeature(msgspec.Struct, frozen=True, tag="number", tag_field="kind")
         return self.sd**2 < (1 - 1e-6) * (self.mean - self.low) * (self.high - self.mean)
 
     def filled(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), self.mean, values)
+        missing = np.isnan(values)
+        return np.where(missing, self.mean, values) if missing.any() else values
 
     def shape(self) -> tuple[float, ...]:
         """Return numbers that tell variables apart, whatever their names and units."""

@@ -1,17 +1,43 @@
 """Columns that nearly are the target, which makes an error estimate too good to be true."""
 
-import numpy as np
-from scipy import sparse
+from collections.abc import Iterator
 
-from .cells import Levels
+import numpy as np
+
+from .cells import Levels, quoted
 from .columns import Variable
-from .plan import Rows
+from .findings import Coefficient, ErrorEstimate
+from .rows import Rows
 
 NEARLY = 0.9  # of the target's variance
 _MOST_ROWS = 20_000
 
 
-def near_copies(rows: Rows, has_classes: bool) -> dict[str, float]:
+def leak_warnings(
+    rows: Rows, has_classes: bool, error: ErrorEstimate, coefficients: tuple[Coefficient, ...]
+) -> Iterator[str]:
+    """Point out columns that give the target away, alone or together."""
+    copies = _near_copies(rows, has_classes)
+    advice = "If that isn't known at the time of predicting, use --ignore."
+    if error.value < 0.01 * error.baseline:
+        sizes: dict[str, float] = {}
+        for c in coefficients:
+            sizes[c.column] = max(sizes.get(c.column, 0), abs(c.estimate) * c.spread)
+        largest = max(sizes.values())
+        names = [name for name, size in sizes.items() if size > 0.05 * largest]
+        if len(names) > 1:
+            yield f"The target follows almost exactly from {quoted(names, 6)}. {advice}"
+            copies = {name: share for name, share in copies.items() if name not in names}
+    if copies:
+        names = sorted(copies, key=lambda name: -copies[name])
+        subject = "Column {} nearly is" if len(names) == 1 else "Columns {} each nearly are"
+        yield (
+            f"{subject.format(quoted(names, 6))} the target, alone explaining "
+            f"{'' if len(names) == 1 else 'up to '}{copies[names[0]]:.0%} of it. {advice}"
+        )
+
+
+def _near_copies(rows: Rows, has_classes: bool) -> dict[str, float]:
     """Return the columns that alone explain nearly all of the target, and how much."""
     if len(rows) > _MOST_ROWS:
         rows = rows[np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)]
@@ -33,27 +59,28 @@ def _explained(values: Variable, outcomes: np.ndarray, has_classes: bool) -> flo
         return _between(values.codes, outcomes)
     ranks, missing = _ranks(values), np.isnan(values)
     bands = int(np.clip(len(values) // 8, 2, 256))
-    by_band = _between(np.where(missing, bands, ranks * bands // len(values)), outcomes)
+    band = np.where(missing, bands, ranks * bands // len(values)).astype(np.intp)
+    by_band = _between(band, outcomes)
     if has_classes and outcomes.shape[1] > 2:
         return by_band
-    order = np.argsort(ranks)
     if has_classes:  # the best single cut
+        order = np.argsort(ranks)
         cuts = np.flatnonzero(np.diff(ranks[order])) + 1
         below = np.cumsum(outcomes[order, 0])[cuts - 1]
         return max(by_band, np.max(2 * below**2 * (1 / cuts + 1 / (len(ranks) - cuts)), initial=0))
     ranks -= ranks.mean()
-    return max(by_band, (ranks @ outcomes[:, 0]) ** 2 / (ranks @ ranks or 1))
+    return max(by_band, np.sum(ranks * outcomes[:, 0]) ** 2 / (np.sum(ranks**2) or 1))
 
 
 def _between(groups: np.ndarray, outcomes: np.ndarray) -> float:
     """Return the sum of squares that group means explain, less what chance would."""
-    _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    rows, total = len(groups), np.sum(outcomes**2)
-    if 2 * len(counts) > rows:
+    rows, total, counts = len(groups), np.sum(outcomes**2), np.bincount(groups)
+    filled = np.count_nonzero(counts)
+    if 2 * filled > rows:
         return 0.0
-    sums = sparse.csr_array((np.ones(rows), (groups, np.arange(rows)))) @ outcomes
-    within = total - np.sum(sums**2 / counts[:, None])
-    return total - within * (rows - 1) / (rows - len(counts))
+    sums = np.array([np.bincount(groups, outcome) for outcome in outcomes.T])
+    within = total - np.sum(sums**2 / np.maximum(counts, 1))
+    return total - within * (rows - 1) / (rows - filled)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ from .columns import (
     unreadable_words,
 )
 from .dates import CYCLES, days_of, is_dated, place_in_cycle, read_dates
-from .numbers import Spellings, plain_numbers, read_numbers
+from .numbers import Spellings, is_numeric, read_numbers
 from .table import Table
 
 IDENTIFIER = "an identifier"
@@ -72,9 +72,9 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
         return _date(table, name)
     padded = flags(pc.match_substring_regex(text, r"^0\d+$")).any()  # a code, such as 007
     if not padded and not pa.types.is_boolean(cells.type) and is_plain(table, cells):
-        values = plain_numbers(cells, ".")
-        if values is not None:
-            return Number(name, typical=typical_size(values))
+        parsed = table.numbers(name)
+        if not parsed.unreadable.size or is_numeric(cells):
+            return Number(name, typical=typical_size(parsed.values))
     words = set(pc.unique(text).to_pylist())
     if words <= {*NO, *YES} and words - {"0", "1"} and words & {*NO} and words & {*YES}:
         return Category(name, boolean=True)
@@ -137,7 +137,7 @@ def _number(table: Table, name: str, spellings: Spellings, warn: Warn) -> Number
             warn(f'{doubt}, read as thousands. If they are decimals, give --decimal ",".')
         mark = "."
     unit = spellings.unit()
-    parsed = read_numbers(table[name], mark, unit)
+    parsed = table.numbers(name, mark, unit)
     words = unreadable_words(table, name, parsed)
     present = parsed.values[np.isfinite(parsed.values)]
     stray = parsed.unreadable.size <= max(1, 0.02 * present.size)
@@ -160,11 +160,8 @@ def is_named_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(folded([name])[0]) or _CAMEL_ID_NAME.fullmatch(name))
 
 
-def screen(table: Table, column: Column, alone: bool = False) -> Column | Unusable:
-    """Set aside a column that only identifies rows; repeated IDs are labels, not amounts.
-
-    A table's only predictor is ``alone``, and may count 1, 2, 3 without being a row number.
-    """
+def screen(table: Table, column: Column) -> Column | Unusable:
+    """Set aside a column that only identifies rows; repeated IDs are labels, not amounts."""
     identifier = Unusable(IDENTIFIER)
     if isinstance(column, Category):
         levels = read_levels(table[column.name])
@@ -183,6 +180,7 @@ def screen(table: Table, column: Column, alone: bool = False) -> Column | Unusab
     if (values != np.round(values)).any():
         return column
     if not (named or counter):
+        alone = len(table.names) == 2  # a table's only predictor may count 1, 2, 3
         counts_rows = not alone and values.size >= 30 and (np.diff(values) == 1).all()
         return identifier if counts_rows else column
     if np.unique(values).size >= (0.9 if named else 1) * values.size:

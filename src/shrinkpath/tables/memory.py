@@ -26,8 +26,7 @@ def memory_limit() -> int:
 
 def require_room(encoding: Encoding, rows: int, target: Target) -> None:
     """Raise if the design, with its copies for the folds that run at once, is past the limit."""
-    scores = len(target.classes) if target.loss == "softmax" else 1
-    one_fit = 2 * encoding.size(rows)[0] + _PATH_BYTES * encoding.width * scores
+    one_fit = 2 * encoding.size(rows)[0] + _PATH_BYTES * encoding.width * target.scores
     needed, limit = one_fit * (1 + min(thread_count(), FOLDS)), memory_limit()
     if needed <= limit:
         return

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..files import refuse_overwrite, write_atomically
 from ..text import number
-from .calibration import Odds, Spread
+from .calibration import Odds, Spread, class_chances
 from .cells import counted, quoted
 from .columns import Category, Column, Date, Variables, Warn, read_variables
 from .encoding import Encoding
@@ -24,7 +24,7 @@ from .findings import (
     Treatment,
     require,
 )
-from .plan import Options
+from .options import Options
 from .reading import read_table
 from .table import Table
 from .target import Target
@@ -74,8 +74,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     held_out: Scatter | Confusion
 
     def __post_init__(self) -> None:
-        target, width = self.target, self.encoding.width
-        scores = len(target.classes) if target.loss == "softmax" else 1
+        target, scores, width = self.target, self.target.scores, self.encoding.width
         require(len(self.intercept) == len(self.coef) == scores, f"{scores} sets of coefficients")
         require(all(len(coef) == width > 0 for coef in self.coef), f"{width} coefficients a set")
         needed = Odds if target.loss == "hinge" else type(None) if target.classes else Spread
@@ -136,36 +135,32 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         A table with ``prediction``, then ``lower`` and ``upper`` for a number or ``p_<label>`` for
         each class. It is a pandas or Polars frame where one was given, and else an Arrow table.
         """
-        told: list[str] = []
-        predictions = self._predict(table, level, told.append, **reading)
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, got {level}. For 90%, give 0.9.")
+        rows = read_table(table, [column.name for column in self.columns], **reading)
+        told = list(rows.notes)
+        columns = self._predictions(self._read(rows, told.append), level, told.append)
         for message in told:
             warnings.warn(message, stacklevel=2)
-        library = type(table).__module__.partition(".")[0]
-        if library == "polars":
+        predictions = pa.table(columns)
+        if type(table).__module__.startswith("polars"):
             return type(table)(predictions)
         if hasattr(table, "iloc"):
             return predictions.to_pandas().set_axis(table.index)
         return predictions
 
-    def _predict(self, source: Any, level: float, warn: Warn, **reading: Any) -> pa.Table:
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, got {level}. For 90%, give 0.9.")
-        table = read_table(source, [column.name for column in self.columns], **reading)
-        for note in table.notes:
-            warn(note)
-        variables = self._read(table, warn)
-        scores = self.encoding.times(variables, np.transpose(self.coef)) + self.intercept
-        if self.classes:
-            chances = class_chances(self.target, scores, self.calibration)
-            labels = self.target.labels().take(chances.argmax(axis=1))
+    def _predictions(self, variables: Variables, level: float, warn: Warn) -> dict[str, Any]:
+        predicted = self.target.predicted(
+            self.encoding.scores(variables, self.intercept, self.coef)
+        )
+        if not isinstance(self.calibration, Spread):
+            chances = class_chances(predicted, self.calibration)
             named = {f"p_{label}": chances[:, k] for k, label in enumerate(self.classes)}
-            return pa.table({"prediction": labels, **named})
-        assert isinstance(self.calibration, Spread)
-        prediction = self.target.solver_loss().inverse_link(scores[:, 0])
-        lower, upper = self.calibration.interval(self.encoding, variables, prediction, level, warn)
+            return {"prediction": self.target.labels().take(chances.argmax(axis=1)), **named}
+        lower, upper = self.calibration.interval(self.encoding, variables, predicted, level, warn)
         if self.loss == "poisson":
             lower, upper = np.maximum(lower, 0), np.maximum(upper, 0)
-        return pa.table({"prediction": prediction, "lower": lower, "upper": upper})
+        return {"prediction": predicted, "lower": lower, "upper": upper}
 
     def _read(self, table: Table, warn: Warn) -> Variables:
         variables = read_variables(table, self.columns, warn)
@@ -202,15 +197,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def _inputs(self) -> list[str]:
         return [os.path.expanduser(self.source)] if self.source else []
-
-
-def class_chances(target: Target, scores: np.ndarray, calibration: object = None) -> np.ndarray:
-    """Return a probability for each row and class, from scores of shape (rows, scores)."""
-    if target.loss == "softmax":
-        return target.solver_loss().inverse_link(scores)
-    odds = calibration if isinstance(calibration, Odds) else Odds(0.0, 1.0)
-    positive = odds.chance(scores[:, 0])
-    return np.column_stack([1 - positive, positive])
 
 
 class _Stamp(msgspec.Struct):

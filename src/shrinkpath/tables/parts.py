@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from .memory import memory_limit
-from .plan import Options
+from .options import Options
 from .reading import PARQUET, read_table
 from .table import Table
 
@@ -30,25 +30,21 @@ class Part:
     groups: range | None = None
     first_row: int = 0
 
-    def pieces(
-        self, options: Options, columns: list[str] | None = None, rows: int | None = None
-    ) -> Iterator[Table]:
-        """Yield runs of at most `rows` rows, with all columns or at least the named ones."""
-        reading: Any = {"decimal": options.decimal, "dates": options.dates}
+    def pieces(self, options: Options, columns: list[str] | None = None) -> Iterator[Table]:
+        """Yield runs of rows, with all columns or at least the named ones."""
         if self.groups is None:
             with _readable(self.path):
-                reading |= {"encoding": options.encoding, "sheet": options.sheet}
-                whole = read_table(self.path, [options.target], **reading)
-            size = rows or _piece_rows(len(whole.names))
+                whole = read_table(self.path, [options.target], **options.reading)
+            size = _piece_rows(len(whole.names))
             for first in range(0, len(whole), size):
                 yield _numbered(replace(whole, cells=whole.cells.slice(first, size)), first)
             return
         with _parquet(self.path) as file:
             names, first = file.schema_arrow.names, self.first_row
             exact = columns if columns and {*columns} <= {*names} else None
-            size = rows or _piece_rows(len(exact or names))
+            size = _piece_rows(len(exact or names))
             for batch in file.iter_batches(size, self.groups, exact, use_threads=False):
-                yield _numbered(read_table(batch, **reading), first)
+                yield _numbered(read_table(batch, **options.reading), first)
                 first += len(batch)
 
 

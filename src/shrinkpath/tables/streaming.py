@@ -13,7 +13,6 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from ..design.passes import Passes
@@ -23,18 +22,21 @@ from ..design.survey import require_narrow
 from ..losses import Huber, PiecewiseLinear
 from ..problem import Problem
 from ..progress import Progress
-from ..validation.assessment import Assessment, shard_tally, summarise_tallies
 from ..validation.folds import Folds
+from ..validation.judging import Assessment, from_tallies, shard_tally
 from ..validation.metrics import Tally, as_metric
 from ..validation.shards import Dealer, occupied
-from ..validation.tuning import pose_search, tune
+from ..validation.tuning import tune
 from . import accounts
 from .cells import counted
 from .encoding import Encoding
+from .options import Options
 from .parts import cut_into_parts
-from .plan import Options, Plan, Rows
-from .procedure import ALPHAS, FOLDS, L1_RATIOS, REPORTED, Study, Trained, in_own_units
-from .scan import Census, Encoder, Piece, Reader, as_it_is, joined, plan_parts
+from .plan import Plan
+from .preview import plan_parts
+from .procedure import FOLDS, REPORTED, Analysis, Trained, pose_tuning
+from .rows import Rows
+from .scan import Census, Encoder, Piece, Reader, as_it_is
 from .summaries import Summaries, merge
 from .uncertainty import sharded_intervals
 
@@ -44,7 +46,7 @@ _TUNING = Folds(np.array([*range(FOLDS), -1]), FOLDS)
 _TESTING = Folds(np.array([0] * FOLDS + [1]), 2, np.eye(2, dtype=int)[None])
 
 
-def study_files(files: list[Path], options: Options, scheduler: str | None) -> Study:
+def analyse_files(files: list[Path], options: Options, scheduler: str | None) -> Analysis:
     """Run the procedure on files, with the current Dask scheduler or the one at an address."""
     if options.time:
         refuse("--time", "Leave it out")
@@ -57,45 +59,41 @@ def study_files(files: list[Path], options: Options, scheduler: str | None) -> S
             refuse(f"--loss {options.loss}", f"Use --loss {nearest}")
         dealer = Dealer((FOLDS, FOLDS), options.seed, bool(plan.target.classes))
         passes = Passes(parts, {}, Reader(plan, options, dealer))
-        progress.advance(1)
+        progress.advance()
 
         stream = Stream(passes, plan, options, dealer)
-        progress.advance(1)
+        progress.advance()
         final, *folds = passes.together(stream.train, [None, *stream.tested])
-        progress.advance(1)
+        progress.advance()
         error, sample, held_out = stream.assess(final, folds)
         bounds, method = sharded_intervals(final, options.seed)
 
     count, no_target, no_weight = stream.census.counts.tolist()
     notes += accounts.row_notes(plan.target.name, no_target, no_weight)
-    notes += [accounts.POLYNOMIAL] * (options.degree > 1)
     notes.append(f"Streamed {counted(len(files), 'file')} in {passes.count} passes.")
     if len(sample) < count:
         notes.append(
             f"Prediction intervals and held-out figures use a random {counted(len(sample))}; "
             "the fit and its error use all."
         )
-    whole = ", with groups kept whole" if options.group else ""
-    splits = f"{len(folds)}-fold nested cross-validation{whole}"
-    told += stream.census.warnings
-    return Study(
-        plan,
-        stream.summaries,
-        final,
-        count,
-        sample,
-        held_out,
-        error,
-        splits,
-        bounds,
-        method,
-        notes,
-        told,
+    return Analysis(
+        plan=plan,
+        summaries=stream.summaries,
+        trained=final,
+        size=count,
+        folds=len(folds),
+        error=error,
+        sample=sample,
+        held_out=held_out,
+        bounds=bounds,
+        method=method,
+        notes=notes,
+        warnings=told + stream.census.warnings,
     )
 
 
 class Stream:
-    """Fits and assesses rows in parts. Nothing is learnt from a row that is being held out."""
+    """Splits, fits and assesses rows in parts."""
 
     def __init__(self, passes: Passes, plan: Plan, options: Options, dealer: Dealer) -> None:
         self.passes, self.target, self.options = passes, plan.target, options
@@ -116,37 +114,31 @@ class Stream:
 
     def train(self, held_out: int | None) -> Trained:
         """Encode, scale the target, tune and fit, on all rows but those of one outer fold."""
-        kept, target = [k for k in self.tested if k != held_out], self.target
+        kept = [k for k in self.tested if k != held_out]
         summaries = merge(*(self.census.variables[k] for k in kept))
         encoding = Encoding.learn(summaries, self.options.degree)
-        if target.is_scaled:
-            scale = reduce(add, (self.census.targets[k] for k in kept)).sd or 1.0
-            target = msgspec.structs.replace(target, scale=scale)
+        target = self.target.scaled_by(reduce(add, (self.census.targets[k] for k in kept)).sd)
         mean_weight = sum(part.weight for part in self.census.targets) / self.census.counts[0]
         cells = np.where(self.outer.cell == held_out, FOLDS, self.inner.cell)
-        encoder = Encoder(encoding, None if target.classes else target.scale, mean_weight, cells)
+        encoder = Encoder(encoding, target, mean_weight, cells)
         shards = Shards(self.passes, encoder, max(encoding.width, 1), FOLDS + 1)
-        ratios = L1_RATIOS if self.options.l1_ratio is None else [self.options.l1_ratio]
-        problem, search = pose_search(
-            shards, None, FOLDS, None, ALPHAS, l1_ratio=ratios, loss=target.solver_loss()
-        )
+        problem, search = pose_tuning(shards, None, None, target, self.options)
         self.problems[held_out] = problem
         inner = occupied(_TUNING, problem.design, bool(self.options.group), "tuning")
         return Trained(target, encoding, tune(problem.reweighted(inner.used), inner, search))
 
-    def assess(self, final: Trained, folds: list[Trained]) -> tuple[Any, Rows, np.ndarray]:
+    def assess(self, final: Trained, folds: list[Trained]) -> tuple[Assessment, Rows, np.ndarray]:
         """Return the error on all rows, and a sample of rows with their held-out predictions."""
         trained = dict(zip(self.tested, folds, strict=True))
-        loss = final.tuning.curve.solver.problem.loss
+        loss = final.tuning.problem.loss
         metric = as_metric(REPORTED.get(self.target.loss), loss)
 
         def tally(k: int) -> Tally:
-            own, scale = trained[k].tuning, trained[k].target.scale
-            problem = self.problems[k]
+            problem, scale = self.problems[k], trained[k].target.scale
             if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
                 problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
             test = replace(_TESTING, groups=_TESTING.cell if self.options.group else None)
-            found = shard_tally(problem, own.curve.solution().take([own.best]), test, 0, metric)
+            found = shard_tally(problem, trained[k].tuning.fit, test, 0, metric)
             return found.in_units(scale ** (2 if metric.name == "mse" else 1))
 
         rows = np.clip(_SAMPLE_ENTRIES // final.encoding.width, *_SAMPLE_ROWS)
@@ -158,10 +150,9 @@ class Stream:
             [None, *self.tested],
         )
         gain = np.mean([fold.tuned_error for fold in folds]) - final.tuned_error
-        found = Assessment(metric.name, *summarise_tallies(tallies, 1.0, gain, metric), np.empty(0))
-        scores = np.concatenate([scores for _, scores in drawn])
-        held_out = loss.inverse_link(scores if loss.outputs > 1 else scores[:, 0])
-        return in_own_units(found), joined([rows for rows, _ in drawn]), held_out
+        sample, scores = zip(*drawn, strict=True)
+        held_out = final.target.predicted(np.concatenate(scores))
+        return from_tallies(tallies, 1.0, gain, metric), Rows.join(list(sample)), held_out
 
 
 def _draw(share: float, seed: int, piece: Piece, place: tuple[int, int]) -> tuple[Rows, np.ndarray]:
@@ -176,8 +167,8 @@ def _predict(
     """Return some rows by outer fold, each with its scores from the fit that didn't see it."""
     rows, folds, found = drawn[0], fold_of_cell[drawn[1]], []
     for k in np.unique(folds):
-        own, (encoding, intercept, coef) = rows[np.flatnonzero(folds == k)], lines[k]
-        found.append((own, encoding.times(own.variables, coef.T) + intercept))
+        own, (encoding, *line) = rows[np.flatnonzero(folds == k)], lines[k]
+        found.append((own, encoding.scores(own.variables, *line)))
     return found
 
 

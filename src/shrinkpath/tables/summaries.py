@@ -75,13 +75,16 @@ class LevelSummary:
 Summaries = dict[Key, NumberSummary | LevelSummary]
 
 
-def summarise(variables: Variables, weights: np.ndarray | None = None) -> Summaries:
-    """Summarise every variable of one table or part. Weights are positive."""
+def summarise(
+    variables: Variables, weights: np.ndarray | None = None, rows: np.ndarray | slice = slice(None)
+) -> Summaries:
+    """Summarise every variable of one table or part, on some rows. Weights are positive."""
+    weights = None if weights is None else weights[rows]
     return {
         key: (
-            LevelSummary.of(values, weights)
+            LevelSummary.of(values[rows], weights)
             if isinstance(values, Levels)
-            else NumberSummary.of(values, weights)
+            else NumberSummary.of(values[rows], weights)
         )
         for key, values in variables.items()
     }

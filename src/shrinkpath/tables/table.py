@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..threads import cached_property
-from .cells import Cells, folded, quoted, sample
+from .cells import Cells, Parsed, folded, quoted, sample
 from .dates import Order
-from .numbers import Mark, Spellings
+from .numbers import Mark, Spellings, read_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,16 @@ class Table:
         for name, key in zip(self.names, name_keys(self.names), strict=True):
             names.setdefault(key, []).append(name)
         return names
+
+    @cached_property
+    def _numbers(self) -> dict[tuple[str, ...], Parsed]:
+        return {}
+
+    def numbers(self, name: str, mark: Mark = ".", unit: str = "") -> Parsed:
+        """Read a column as numbers, once: judging it and using it both need them."""
+        if (name, mark, unit) not in self._numbers:
+            self._numbers[name, mark, unit] = read_numbers(self[name], mark, unit)
+        return self._numbers[name, mark, unit]
 
     def matches(self, name: str) -> list[str]:
         """Return the columns with this very name, or else with it in other case or spacing."""

@@ -49,13 +49,30 @@ class Target(msgspec.Struct, frozen=True):
         """Whether the target is an amount, whose units must not decide the fit."""
         return not self.classes and self.loss != "poisson"
 
+    @property
+    def scores(self) -> int:
+        """How many linear scores a row has."""
+        return len(self.classes) if self.loss == "softmax" else 1
+
+    def scaled_by(self, sd: float) -> "Target":
+        """Return the target for training rows on which it has this standard deviation."""
+        return msgspec.structs.replace(self, scale=sd or 1.0) if self.is_scaled else self
+
+    def for_solver(self, y: np.ndarray) -> np.ndarray:
+        """Return values that `read` gave, scaled or as class numbers."""
+        return y.astype(np.intp) if self.classes else y / self.scale
+
     def solver_loss(self) -> Loss:
-        """Return the loss for the scaled target, or for class numbers from 0."""
+        """Return the loss of what `for_solver` gives."""
         if self.parameter is not None:
             quantile = self.loss == "quantile"
             return Quantile(self.parameter) if quantile else Huber(self.parameter / self.scale)
         loss = NAMED[self.loss]
         return type(loss)(np.arange(len(self.classes))) if isinstance(loss, Classifier) else loss
+
+    def predicted(self, scores: np.ndarray) -> np.ndarray:
+        """Return the loss's predictions for scores of shape (rows, scores)."""
+        return self.solver_loss().inverse_link(scores if self.scores > 1 else scores[:, 0])
 
     def labels(self) -> pa.Array:
         """Return the classes in the type that the table gave them."""

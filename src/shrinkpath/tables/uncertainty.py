@@ -5,22 +5,21 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..bayes import bayesian_bootstrap, normal_approximation, posterior
+from ..bayes import Posterior, bayesian_bootstrap, normal_approximation, posterior
 from ..errors import ConvergenceError, NoOptimumError
-from .plan import Rows
 from .procedure import Trained
+from .rows import Rows
 
 _MOST_FACTORED = 1000  # a posterior's every draw factors a matrix of this side or less
-_DRAWS, _CHAINS, _RESAMPLES = 500, 4, 200
+_SAMPLING: dict[str, Any] = {"draws": 500, "chains": 4}
+_RESAMPLES = 200
 _ENDS = np.array([0.025, 0.975])
-_PRIORS = {"laplace": "Laplace (lasso)"}
 
 
 def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.ndarray, str]:
     """Return the intervals, (2, scores, width) in original units, and say what they are."""
-    target, solver = trained.target, trained.tuning.curve.solver
-    X, loss = solver.design.X, solver.problem.loss
-    y = rows.y.astype(np.intp) if target.classes else rows.y / target.scale
+    target, problem = trained.target, trained.tuning.problem
+    X, y, loss = problem.design.X, target.for_solver(rows.y), problem.loss
     options: dict[str, Any] = {"loss": loss, "weights": rows.weights}
 
     if target.loss in ("huber", "hinge"):
@@ -31,14 +30,13 @@ def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.n
         return bounds, "95% credible, by the normal approximation, as the rows outweigh any prior"
     else:
         try:
-            post = posterior(X, y, draws=_DRAWS, chains=_CHAINS, seed=seed, **options)
+            post = posterior(X, y, seed=seed, **_SAMPLING, **options)
         except ConvergenceError:
             reason = "the posterior could not be sampled"
         else:
-            prior = _PRIORS.get(post.prior.name, post.prior.name)
-            return _central(post.coef, trained), f"95% credible, under a {prior} prior"
+            return _credible(post, trained)
 
-    options |= {"alphas": [trained.alpha], "l1_ratio": trained.l1_ratio}
+    options |= {"alphas": [trained.tuning.alpha], "l1_ratio": problem.penalty.l1_ratio}
     draws = bayesian_bootstrap(X, y, _RESAMPLES, seed, **options).coef
     caveat = "it is too narrow for shrunken effects"
     return _central(draws, trained), f"the Bayesian bootstrap, as {reason}; {caveat}"
@@ -46,14 +44,16 @@ def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.n
 
 def sharded_intervals(trained: Trained, seed: int) -> tuple[np.ndarray, str]:
     """The same for streamed rows, from moments or from a normal approximation."""
-    problem = trained.tuning.curve.solver.problem
-    wide = problem.design.p * problem.loss.outputs > _MOST_FACTORED
-    squared = trained.target.loss == "squared"
-    options: dict[str, Any] = {"prior": "normal" if wide else None, "seed": seed}
-    post = posterior(problem.design.X, None, problem.loss, draws=_DRAWS, chains=_CHAINS, **options)
-    prior = _PRIORS.get(post.prior.name, post.prior.name)
-    how = "" if squared else ", by the normal approximation"
-    return _central(post.coef, trained), f"95% credible, under a {prior} prior{how}"
+    problem = trained.tuning.problem
+    prior = "normal" if problem.design.p * problem.loss.outputs > _MOST_FACTORED else None
+    post = posterior(problem.design.X, None, problem.loss, prior, seed=seed, **_SAMPLING)
+    bounds, method = _credible(post, trained)
+    return bounds, method + ", by the normal approximation" * (trained.target.loss != "squared")
+
+
+def _credible(post: Posterior, trained: Trained) -> tuple[np.ndarray, str]:
+    prior = "Laplace (lasso)" if post.prior.name == "laplace" else post.prior.name
+    return _central(post.coef, trained), f"95% credible, under a {prior} prior"
 
 
 def _central(draws: np.ndarray, trained: Trained) -> np.ndarray:
@@ -76,7 +76,7 @@ def _normal_bounds(trained: Trained, X: Any, y: np.ndarray, options: Any) -> np.
     except NoOptimumError:
         return None
     # The prior's scale is learnt as about the mean effect, so it is flat across a narrow peak.
-    sd = trained.tuning.curve.solver.design.scaling.deviation
+    sd = trained.tuning.problem.design.scaling.deviation
     if not many and np.max(normal.se * sd) > 0.15 * np.mean(np.abs(normal.coef) * sd):
         return None
     size, shape = normal.coef.size, trained.line[1].shape

@@ -1,10 +1,11 @@
 """Choose a model by held-out error, and estimate the error of the choice."""
 
-from .assessment import Assessment, assess
+from .assessment import assess
 from .criteria import Criteria, criteria
 from .cross import CrossValidation, cv_path
 from .decomposition import BiasVariance, Scenario, bias_variance
 from .degree import DegreeValidation, cv_degree
+from .judging import Assessment
 from .splits import Split, TimeOrdered
 
 __all__ = [

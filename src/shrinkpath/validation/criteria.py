@@ -92,7 +92,7 @@ def _degrees_of_freedom(problem: Problem, fits: Solution) -> ndarray:
 
     # Under a straight penalty they are the rank of the moving columns. That is their count if
     # they all move in a larger fit that has no redundant column.
-    straight = ~bend.any(axis=1) & (loss.outputs == 1)
+    straight = ~np.any(bend, axis=1) & (loss.outputs == 1)
     known = straight & (fits.alphas > 0) & (counts > _FEW)
     for k in np.argsort(-counts):
         if not known[k]:

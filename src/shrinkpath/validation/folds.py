@@ -38,6 +38,13 @@ class Rows(NamedTuple):
             return np.arange(len(self.positions))
         return np.unique(self.groups, return_inverse=True)[1]
 
+    def starts(self, times: ndarray) -> ndarray:
+        """For each position, the first of its unit's `times`."""
+        units = self.units
+        first = np.full(units.max() + 1, times.max())
+        np.minimum.at(first, units, times)
+        return first[units]
+
     def within(self, multipliers: ndarray) -> "Rows":
         """The rows that have a positive multiplier."""
         kept = multipliers[self.positions] > 0

@@ -74,10 +74,7 @@ class TimeOrdered:
         times = rows.positions
         if self.times is not None:
             times = as_labels(self.times, rows.total, rows.positions, "times")[1]
-        units = rows.units
-        first = np.full(units.max() + 1, times.max())
-        np.minimum.at(first, units, times)
-        starts, placed = np.unique(first[units], return_inverse=True)
+        starts, placed = np.unique(rows.starts(times), return_inverse=True)
         if len(starts) <= self.folds:
             raise ValueError(
                 f"{name} asks for {self.folds} time-ordered folds, but the rows"

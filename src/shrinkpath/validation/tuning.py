@@ -11,7 +11,7 @@ from ..inputs import as_levels
 from ..losses import Squared
 from ..path import alpha_grid, as_alphas, as_budgets
 from ..problem import Problem, pose
-from ..solvers import make_solver
+from ..solvers import Solution, make_solver
 from .cells import CellMoments
 from .curves import Curve, Refits, Relearn
 from .folds import Folds
@@ -69,6 +69,23 @@ class Tuning:
     curves: list[Curve]
     curve: Curve
     best: int
+
+    @property
+    def problem(self) -> Problem:
+        """The one that `curve` solves: at the best l1_ratio, and with its loss settled."""
+        return self.curve.solver.problem
+
+    @property
+    def fit(self) -> Solution:
+        return self.curve.solution().take([self.best])
+
+    @property
+    def alpha(self) -> float:
+        return float(self.curve.alphas[self.best])
+
+    @property
+    def error(self) -> float:
+        return float(self.curve.mean[self.best])
 
     @property
     def one_se(self) -> int:
@@ -131,9 +148,8 @@ def _errors(curve: Curve) -> ndarray:
 
 def _best(curve: Curve) -> int:
     errors = _errors(curve)
-    return int(
-        np.where(errors == errors.min(), curve.alphas, -1).argmax()
-    )  # ties go to the simplest
+    tied = errors == errors.min()  # the simplest of them wins
+    return int(np.where(tied, curve.alphas, -1).argmax())
 
 
 def _extend_grids(curves: list[Curve]) -> None:

@@ -1,0 +1,88 @@
+"""What the user asked of a table's fit, checked once."""
+
+import shlex
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import msgspec
+
+from .target import parse_loss
+
+
+class Options(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`fit` describes each field."""
+
+    target: str
+    loss: str | None = None
+    l1_ratio: float | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    weights: str | None = None
+    degree: int = 1
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Options":
+        """Take the options from a call's arguments, as the plain values that a model file holds."""
+        given = {name: arguments[name] for name in cls.__struct_fields__}
+        for name in ("target", "group", "time", "weights"):
+            if given[name] is not None or name == "target":
+                given[name] = _column(given[name], name)
+        for name in ("ignore", "keep", "categorical"):
+            columns = [given[name]] if isinstance(given[name], str | Integral) else given[name]
+            given[name] = () if columns is None else tuple(_column(c, name) for c in columns)
+        for name, least in (("degree", 1), ("seed", 0)):
+            if not isinstance(value := given[name], Integral) or int(value) < least:
+                raise ValueError(f"{name} must be a whole number, {least} or more, got {value!r}.")
+            given[name] = int(value)
+        if (ratio := given["l1_ratio"]) is not None:
+            if not (isinstance(ratio, Real) and 0 <= float(ratio) <= 1):
+                raise ValueError(
+                    f"l1_ratio must be from 0 (ridge) to 1 (lasso), got {ratio!r}. Leave it out to "
+                    "choose it by cross-validation."
+                )
+            given["l1_ratio"] = float(ratio)
+        if given["loss"] is not None:
+            loss, parameter = parse_loss(given["loss"])
+            given["loss"] = loss if parameter is None else f"{loss}:{parameter!r}"
+        return cls(**given)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords of `read_table`."""
+        return {name: getattr(self, name) for name in ("encoding", "sheet", "decimal", "dates")}
+
+    def command(self, source: str | None) -> str:
+        """Return the command for a fit to the file ``source``, or the call for a data frame.
+
+        Examples
+        --------
+        >>> print(Options("Sale price", ignore=("a", "b")).command("homes.csv"))
+        shrinkpath fit homes.csv --target 'Sale price' --ignore a --ignore b
+        """
+        if source is None:
+            return f"shrinkpath.fit(table, {', '.join(f'{k}={v!r}' for k, v in self._given())})"
+        words = ["shrinkpath", "fit", f"./{source}" if source.startswith("-") else source]
+        for name, value in self._given():
+            for one in value if isinstance(value, tuple) else [value]:
+                words += [f"--{name.replace('_', '-')}", str(one)]
+        return shlex.join(words)
+
+    def _given(self) -> Iterator[tuple[str, object]]:
+        for field in msgspec.structs.fields(self):
+            if (value := getattr(self, field.name)) != field.default:
+                yield field.name, value
+
+
+def _column(name: object, argument: str) -> str:
+    if not isinstance(name, str | Integral):
+        raise TypeError(f"{argument} must be a column's name, got a {type(name).__name__}.")
+    return str(name)
