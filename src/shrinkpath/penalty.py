@@ -22,7 +22,7 @@ class Terms(NamedTuple):
     lower: ndarray
     upper: ndarray
 
-    def take(self, coordinates: ndarray) -> "Terms":
+    def take(self, coordinates: ndarray | slice) -> "Terms":
         l1, l2, lower, upper = self
         return Terms(l1[coordinates], l2[coordinates], lower[coordinates], upper[coordinates])
 
@@ -53,9 +53,11 @@ class Terms(NamedTuple):
 
     def with_intercepts(self, count: int, free: bool) -> "Terms":
         """These terms, followed by those of intercepts that are free or else held at 0."""
-        limit = np.inf if free else 0.0
-        extras = (0.0, 0.0, -limit, limit)
-        return Terms(*(np.concatenate([a, [b] * count]) for a, b in zip(self, extras, strict=True)))
+        table, width = np.zeros((4, len(self.l1) + count)), len(self.l1)
+        table[0, :width], table[1, :width], table[2, :width], table[3, :width] = self
+        if free:
+            table[2, width:], table[3, width:] = -np.inf, np.inf
+        return Terms(table[0], table[1], table[2], table[3])
 
     @property
     def rest(self) -> ndarray:

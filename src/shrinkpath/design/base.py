@@ -180,7 +180,9 @@ class Design(ABC):
     ) -> Blocks:
         """The same in runs of rows, for sums that read each run while it is in cache."""
         chosen = scaling or self.scaling.take(columns)
-        runs = [slice(None)] if in_one_block else self._runs(len(columns))
+        if in_one_block:
+            return Blocks([self._block(slice(None), columns, chosen)], 0.0)
+        runs = self._runs(len(columns))
         work = 8.0 * self.n * (len(columns) + 50)
         tasks = parallel_map(
             lambda part: [self._block(run, columns, chosen) for run in runs[part]],

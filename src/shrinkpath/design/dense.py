@@ -40,18 +40,10 @@ class DenseColumns:
         return np.zeros(len(self.values))
 
     def times(self, coef: ndarray) -> ndarray:
-        if not self._is_skinny(coef):
-            return coef @ self.values
-        out, used = np.zeros((len(coef), self.values.shape[1])), np.flatnonzero(coef.any(axis=0))
-        dense.few_times(np.ascontiguousarray(coef), self.values, used, out)
-        return out
+        return coef @ self.values
 
     def dots(self, vectors: ndarray) -> ndarray:
-        if not self._is_skinny(vectors):
-            return vectors @ self.values.T
-        out = np.empty((len(vectors), len(self.values)))
-        dense.few_dots(np.ascontiguousarray(vectors), self.values, out)
-        return out
+        return vectors @ self.values.T
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
         rooted: Any = self.values.astype(np.float32 if rough else np.float64)
@@ -60,9 +52,6 @@ class DenseColumns:
 
     def array(self) -> ndarray:
         return self.values
-
-    def _is_skinny(self, vectors: ndarray) -> bool:
-        return 1 < len(vectors) <= 8 and self.values.size > 50_000
 
 
 @dataclass

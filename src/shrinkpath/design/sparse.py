@@ -30,13 +30,17 @@ def _dots(
     """vectors (stored - origin - shift) stretch, where `origin` leaves the zeros alone."""
     out, jobs = np.empty((len(vectors), len(origin))), []
     for first in range(0, len(vectors), LANES):
-        group = vectors[first : first + LANES]
-        lanes = _aligned_zeros(group.shape[1], 1 if len(group) == 1 else LANES)
-        lanes[:, : len(group)] = group.T
+        group = np.ascontiguousarray(vectors[first : first + LANES])
+        if len(vectors) == 1:
+            lanes = group.reshape(-1, 1)
+        else:
+            lanes = _aligned(group.shape[1], LANES)
+            sparse.interleave(group, lanes)
         jobs.append((lanes, group.sum(axis=1), out[first : first + LANES]))
-    tasks = len(task_slices(len(origin), 6 * stored.data.size))
-    entries = np.arange(tasks, dtype=np.uintp) * np.uintp(stored.data.size // tasks)
-    cuts = [*np.searchsorted(stored.indptr, entries), len(origin)]
+    tasks, cuts = len(task_slices(len(origin), 6 * stored.data.size)), [0, len(origin)]
+    if tasks > 1:
+        entries = np.arange(tasks, dtype=np.uintp) * np.uintp(stored.data.size // tasks)
+        cuts = [*stored.indptr.searchsorted(entries), len(origin)]
 
     def fill(k: int) -> None:
         for lanes, totals, part in jobs:
@@ -46,9 +50,9 @@ def _dots(
     return out
 
 
-def _aligned_zeros(rows: int, width: int) -> ndarray:
+def _aligned(rows: int, width: int) -> ndarray:
     """A table that starts on a cache line, so that no row of LANES lies across two."""
-    space = np.zeros(rows * width + LANES)
+    space = np.empty(rows * width + LANES)
     return space[-space.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
 
 
@@ -77,9 +81,9 @@ class SparseColumns:
         return _dots(self.stored, np.zeros(width), self.shift, np.ones(width), vectors)
 
     def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        rooted = self.matrix(self.stored.data * np.sqrt(weights)[self.stored.indices])
-        cross = np.outer(self.dots(weights[None])[0] + weights.sum() / 2 * self.shift, self.shift)
-        return (rooted.T @ rooted).toarray(order="C") - (cross + cross.T)
+        half = sparse.half_gram(*self.stored, weights)
+        half -= np.outer(self.dots(weights[None])[0] + weights.sum() / 2 * self.shift, self.shift)
+        return half + half.T
 
     def array(self) -> ndarray:
         return self.matrix(self.stored.data).T.toarray(order="C") - self.shift[:, None]

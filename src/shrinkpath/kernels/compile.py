@@ -56,11 +56,15 @@ def either(function: Marked) -> Marked:
     return register_jitable(_nrt=False, **OPTIONS)(function)
 
 
+_METHODS: set[str] = set()
+
+
 def with_methods(kind: Marked) -> Marked:
     """Let kernels call a NamedTuple's methods, which Numba picks by its class as it compiles."""
     for name, method in vars(kind).items():
-        if isinstance(method, FunctionType) and not name.startswith("_"):
+        if isinstance(method, FunctionType) and not name.startswith("_") and name not in _METHODS:
+            _METHODS.add(name)
             pick = wraps(method)(lambda X, *_, name=name: getattr(X.instance_class, name))
-            options = {**OPTIONS, "_nrt": False}
+            options = {**INLINED, "_nrt": False}
             overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(pick)
     return kind

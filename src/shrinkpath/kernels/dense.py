@@ -93,45 +93,6 @@ def row_sums(
 
 
 @in_place
-def few_times(coef: ndarray, columns: ndarray, used: ndarray, out: ndarray) -> None:
-    """Add coef columns to `out`, reading only the `used` columns, four at a time."""
-    for first in range(0, used.size, 4):
-        left = used.size - first
-        a, b = uintp(used[first]), uintp(used[first + (left > 1)])
-        c, d = uintp(used[first + 2 * (left > 2)]), uintp(used[first + 3 * (left > 3)])
-        for t in range(coef.shape[0]):
-            ca, cb = coef[t, a], coef[t, b] * (left > 1)
-            cc, cd = coef[t, c] * (left > 2), coef[t, d] * (left > 3)
-            for i in range(out.shape[1]):
-                out[t, i] += (
-                    ca * columns[a, i]
-                    + cb * columns[b, i]
-                    + cc * columns[c, i]
-                    + cd * columns[d, i]
-                )
-
-
-@in_place
-def few_dots(vectors: ndarray, columns: ndarray, out: ndarray) -> None:
-    """out = vectors columns'. For so few vectors, BLAS spends half its time repacking `columns`."""
-    m, width = out.shape
-    for first in range(0, width, 2):
-        j, k = uintp(first), uintp(min(first + 1, width - 1))
-        for top in range(0, m, 4):
-            a, b = uintp(top), uintp(min(top + 1, m - 1))
-            c, d = uintp(min(top + 2, m - 1)), uintp(min(top + 3, m - 1))
-            aj = bj = cj = dj = ak = bk = ck = dk = 0.0
-            for i in range(vectors.shape[1]):
-                u, v = columns[j, i], columns[k, i]
-                aj, ak = aj + vectors[a, i] * u, ak + vectors[a, i] * v
-                bj, bk = bj + vectors[b, i] * u, bk + vectors[b, i] * v
-                cj, ck = cj + vectors[c, i] * u, ck + vectors[c, i] * v
-                dj, dk = dj + vectors[d, i] * u, dk + vectors[d, i] * v
-            out[a, j], out[b, j], out[c, j], out[d, j] = aj, bj, cj, dj
-            out[a, k], out[b, k], out[c, k], out[d, k] = ak, bk, ck, dk
-
-
-@in_place
 def scatter(
     values: ndarray,
     flipped: bool,

@@ -3,14 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
-from numpy import ndarray
+from numpy import ndarray, uintp
 
-from .compile import INLINED, kernel
+from .compile import in_place, kernel, with_methods
 from .optimality import pull
 
 
+@with_methods
 class Dense(NamedTuple):
     values: ndarray  # one row per column
 
@@ -32,6 +31,7 @@ class Dense(NamedTuple):
         return total, square
 
 
+@with_methods
 class Csc(NamedTuple):
     data: ndarray
     indices: ndarray
@@ -39,36 +39,20 @@ class Csc(NamedTuple):
 
     def dot(X, j: int, v: ndarray) -> float:
         total = 0.0
-        for k in range(X.indptr[j], X.indptr[j + 1]):
+        for k in range(X.indptr[j], X.indptr[j + uintp(1)]):
             total += X.data[k] * v[X.indices[k]]
         return total
 
     def add(X, j: int, a: float, h: ndarray, v: ndarray) -> None:
-        for k in range(X.indptr[j], X.indptr[j + 1]):
+        for k in range(X.indptr[j], X.indptr[j + uintp(1)]):
             v[X.indices[k]] += a * h[X.indices[k]] * X.data[k]
 
     def sums(X, j: int, h: ndarray) -> tuple[float, float]:
         total = square = 0.0
-        for k in range(X.indptr[j], X.indptr[j + 1]):
+        for k in range(X.indptr[j], X.indptr[j + uintp(1)]):
             total += h[X.indices[k]] * X.data[k]
             square += h[X.indices[k]] * X.data[k] ** 2
         return total, square
-
-
-# Numba picks each method from the tuple's class at compile time.
-@overload_method(types.BaseNamedTuple, "dot", jit_options=INLINED, strict=False)
-def _dot(X: Any, j: Any, v: Any) -> Any:
-    return X.instance_class.dot
-
-
-@overload_method(types.BaseNamedTuple, "add", jit_options=INLINED, strict=False)
-def _add(X: Any, j: Any, a: Any, h: Any, v: Any) -> Any:
-    return X.instance_class.add
-
-
-@overload_method(types.BaseNamedTuple, "sums", jit_options=INLINED, strict=False)
-def _sums(X: Any, j: Any, h: Any) -> Any:
-    return X.instance_class.sums
 
 
 @kernel
@@ -76,14 +60,14 @@ def curvatures(X: Any, columns: ndarray, h: ndarray, centred: bool) -> tuple[nda
     """Each column's mean under the row weights h, or 0, and Σ h (x - mean)²."""
     mean, curvature, mass = np.zeros(columns.size), np.empty(columns.size), h.sum()
     for a in range(columns.size):
-        total, square = X.sums(columns[a], h)
+        total, square = X.sums(uintp(columns[a]), h)
         if centred:
             mean[a] = total / mass
         curvature[a] = max(square - mean[a] * total, 1e-12 * square, 1e-300)
     return mean, curvature
 
 
-@kernel
+@in_place
 def lone_falls(
     coef: ndarray,
     gradient: ndarray,
@@ -102,7 +86,20 @@ def lone_falls(
     return total
 
 
-@kernel
+@in_place
+def restrain(
+    point: ndarray, near: ndarray, l1: ndarray, lower: ndarray, upper: ndarray, out: ndarray
+) -> bool:
+    """Hold a point inside the bounds, and on the same side of each kink as `near`. Did it move?"""
+    moved = False
+    for j in range(out.size):
+        value = point[j] if (point[j] * near[j] > 0) | (l1[j] == 0) else 0.0
+        out[j] = min(max(value, lower[j]), upper[j])
+        moved |= out[j] != point[j]
+    return moved
+
+
+@in_place
 def sweep(
     X: Any,
     columns: ndarray,
@@ -111,13 +108,13 @@ def sweep(
     mass: float,
     mean: ndarray,
     curvature: ndarray,
-    linear: ndarray,
-    level: float,
-    alpha: float,
     l1: ndarray,
     l2: ndarray,
     lower: ndarray,
     upper: ndarray,
+    linear: ndarray,
+    level: float,
+    alpha: float,
     coef: ndarray,
     residual: ndarray,
 ) -> tuple[float, float, float]:
@@ -127,20 +124,23 @@ def sweep(
     there is none. It follows each step, which centres a sparse column without touching its zeros.
     Return its move, a lower bound on the objective's fall, and the largest violation met.
     """
-    balance = level + residual.sum()
+    balance = level
+    for i in range(residual.size):
+        balance += residual[i]
     fall, worst, lift = balance * balance / (2 * mass), 0.0, 0.0
     for a in range(columns.size):
-        old, stiffness = coef[a], curvature[a] + alpha * l2[a]
-        z = linear[a] + level * shift[columns[a]] + X.dot(columns[a], residual)
+        j, old, stiffness = uintp(columns[a]), coef[a], curvature[a] + alpha * l2[a]
+        softness = 1 / stiffness
+        z = linear[a] + level * shift[j] + X.dot(j, residual)
         z += curvature[a] * old - mean[a] * balance
         shrunk = max(z - alpha * l1[a], 0.0) + min(z + alpha * l1[a], 0.0)
-        new = min(max(shrunk / stiffness, lower[a]), upper[a])
+        new = min(max(shrunk * softness, lower[a]), upper[a])
         if new != old:
-            X.add(columns[a], old - new, h, residual)
+            X.add(j, old - new, h, residual)
             balance -= (new - old) * mean[a] * mass if mean[a] else 0.0
-            lift += (new - old) * shift[columns[a]]
+            lift += (new - old) * shift[j]
             coef[a] = new
-            fall += stiffness * (new - old) ** 2 / 2
+            fall += stiffness * (new - old) * (new - old) / 2
             worst = max(worst, stiffness * abs(new - old))
     for i in range(residual.size):
         residual[i] -= balance / mass * h[i]

@@ -8,25 +8,13 @@ from typing import NamedTuple
 from numpy import ndarray, uintp
 
 from . import active_set, cholesky, newton
+from .batch import Rows
 from .compile import in_place, step, with_methods
 from .hessian import assemble, steady
 from .losses import derivatives
 
 ROUGH_LIFT = 1e-6
 ROUGH_PIVOT = 1e-4  # single precision hides any direction that is weaker than this
-
-
-class Rows(NamedTuple):
-    """Class k has the columns values[places[cuts[k]:cuts[k + 1]]]. The vectors are (K, rows)."""
-
-    values: ndarray
-    places: ndarray
-    cuts: ndarray
-    y: ndarray
-    weights: ndarray
-    offset: ndarray
-    kind: int
-    delta: float
 
 
 @with_methods

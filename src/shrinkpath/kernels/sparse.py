@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import ndarray, uintp
 
-from .compile import kernel
-from .lanes import add_scaled, lane, zeros
+from .compile import in_place, kernel
+from .lanes import LANES, add_scaled, lane, zeros
 
 
 @kernel
@@ -62,7 +62,7 @@ def gather(
     return values[:filled], rows[:filled], starts
 
 
-@kernel
+@in_place
 def times(data: ndarray, indices: ndarray, indptr: ndarray, coef: ndarray, out: ndarray) -> None:
     """Add X coef[t] to each out[t]."""
     for t in range(coef.shape[0]):
@@ -74,6 +74,37 @@ def times(data: ndarray, indices: ndarray, indptr: ndarray, coef: ndarray, out: 
 
 
 @kernel
+def half_gram(data: ndarray, indices: ndarray, indptr: ndarray, weights: ndarray) -> ndarray:
+    """The matrix A with A + A' = X' diag(weights) X. Each entry meets those before it in its row."""
+    width, starts = indptr.size - 1, np.zeros(weights.size + 1, np.uintp)
+    for i in indices:
+        starts[i + 1] += 1
+    for i in range(weights.size):
+        starts[i + 1] += starts[i]
+    values, columns = np.empty(data.size), np.empty(data.size, np.uint32)
+    out, ends = np.zeros((width, width)), starts.copy()
+    for j in range(width):
+        for k in range(indptr[j], indptr[j + 1]):
+            i = indices[k]
+            weighted = weights[i] * data[k]
+            for earlier in range(starts[i], ends[i]):
+                out[j, columns[earlier]] += weighted * values[earlier]
+            out[j, j] += weighted * data[k] / 2
+            values[ends[i]], columns[ends[i]] = data[k], j
+            ends[i] += 1
+    return out
+
+
+@in_place
+def interleave(vectors: ndarray, lanes: ndarray) -> None:
+    """Fill the LANES columns of `lanes` with the vectors, repeating the last."""
+    last = len(vectors) - 1
+    for i in range(len(lanes)):
+        for t in range(LANES):
+            lanes[i, t] = vectors[uintp(min(t, last)), i]
+
+
+@in_place
 def dots(
     data: ndarray,
     indices: ndarray,

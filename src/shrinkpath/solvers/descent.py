@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from ..design import Columns
 from ..errors import ConvergenceError
-from ..kernels.descent import curvatures, lone_falls, sweep
+from ..kernels.descent import curvatures, lone_falls, restrain, sweep
 from ..penalty import Terms
 from ..threads import checkpoint
 from .screening import WorkingSet
@@ -61,7 +61,7 @@ class ColumnQuadratic:
         self.weights, self.curvature = weights, curvature
         self.intercept = bool(terms.upper[-1] > 0)
         self.h = np.ascontiguousarray(weights * curvature)
-        self.parts, self.places, self.shift = working.parts, working.places, Z.shift
+        self.parts = working.parts
         self.ridge_cells = np.empty(0, np.intp)
         if working.outputs > 1:
             cells = working.complete()
@@ -71,11 +71,13 @@ class ColumnQuadratic:
             self.others = np.maximum(1 - curvature, 1e-12)
             self.h *= self.others
         self.mass = self.h.sum(axis=1)
-        self.columns = [
-            curvatures(Z.stored, self.places[part], h, self.intercept)
-            for part, h in zip(self.parts, self.h, strict=True)
-        ]
-        self.diagonal = np.concatenate([*(column[1] for column in self.columns), self.mass])
+        self.classes, diagonal = [], []  # what `sweep` needs to know of each
+        for part, h, mass in zip(self.parts, self.h, self.mass, strict=True):
+            places, mass = working.places[part], mass if self.intercept else np.inf
+            mean, own = curvatures(Z.stored, places, h, self.intercept)
+            self.classes.append((Z.stored, places, Z.shift, h, mass, mean, own, *terms.take(part)))
+            diagonal.append(own)
+        self.diagonal = np.concatenate([*diagonal, self.mass])
 
     def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
         """The minimiser of the quadratic that has this gradient at this point, for one alpha."""
@@ -98,8 +100,8 @@ class ColumnQuadratic:
         stopping = self.stopping
         probing = stopping.solves % 10 == 0
         stopping.solves += 1
-        point = self._within(center, self.last)
-        if not np.array_equal(point, center):
+        point, moved = self._within(center, self.last)
+        if moved:
             residual += self.response(point - center)[0]
         history, mark, since = [point.copy()], 0.0, 0.0
         for count in range(1, _MOST_SWEEPS):
@@ -133,28 +135,21 @@ class ColumnQuadratic:
     ) -> tuple[float, float]:
         """One pass over the classes in turn, each with its intercept, changing both arrays."""
         fall = worst = 0.0
-        coupled = len(self.parts) > 1
-        for k, part in enumerate(self.parts):
-            own = residual[k].copy() if coupled else residual[k]
-            lift, class_fall, class_worst = sweep(
-                self.Z.stored,
-                self.places[part],
-                self.shift,
-                self.h[k],
-                self.mass[k] if self.intercept else np.inf,
-                *self.columns[k],
-                gradient[part],
-                gradient[self.width + k],
-                alpha,
-                *(values[part] for values in self.terms),
-                point[part],
-                own,
-            )
+        # A class's step changes the others' residuals by their probability times `spill`.
+        spill = np.zeros(residual.shape[1]) if len(self.parts) > 1 else None
+        for k, (part, known) in enumerate(zip(self.parts, self.classes, strict=True)):
+            own, level = residual[k], gradient[self.width + k]
+            if spill is not None:
+                own += self.curvature[k] * spill
+                before = own.copy()
+            lift, gain, violation = sweep(*known, gradient[part], level, alpha, point[part], own)
             point[self.width + k] += lift
-            if coupled:
-                residual -= self.curvature * ((own - residual[k]) / self.others[k])
-                residual[k] = own
-            fall, worst = fall + class_fall, max(worst, class_worst)
+            fall, worst = fall + gain, max(worst, violation)
+            if spill is not None:
+                spill += (before - own) / self.others[k]
+                own -= self.curvature[k] * spill
+        if spill is not None:
+            residual += self.curvature * spill
         if self.ridge_cells.size:
             # A shift common to all classes is felt only by the ridge, so sweeps barely move it.
             point[self.ridge_cells] -= point[self.ridge_cells].mean(axis=0)
@@ -171,7 +166,7 @@ class ColumnQuadratic:
         mixture = np.linalg.solve(overlap / overlap.trace(), np.ones(len(moves)))
         heading = (mixture / mixture.sum()) @ (points[1:] - point)
         for length in (1, 0.25):
-            trial = self._within(point + length * heading, point)
+            trial = self._within(point + length * heading, point)[0]
             change, scores = self.response(trial - point)
             gain = gradient @ (trial - point) + np.vdot(scores, residual + change / 2)
             gain -= alpha * self.terms.change(point, trial)
@@ -180,10 +175,9 @@ class ColumnQuadratic:
                 return trial, gain
         return point, 0.0
 
-    def _within(self, point: ndarray, near: ndarray) -> ndarray:
-        """The point, held inside the bounds and on the same side of each kink as `near`."""
-        point = np.where((point * near > 0) | (self.terms.l1 == 0), point, 0.0)
-        return np.minimum(np.maximum(point, self.terms.lower), self.terms.upper)
+    def _within(self, point: ndarray, near: ndarray) -> tuple[ndarray, bool]:
+        out, (l1, _, lower, upper) = np.empty(len(point)), self.terms
+        return out, restrain(point, near, l1, lower, upper, out)
 
     def response(self, move: ndarray) -> tuple[ndarray, ndarray]:
         """-H s and s, for the change s in the scores that a move makes."""

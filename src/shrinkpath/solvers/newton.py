@@ -130,7 +130,7 @@ class Newton:
             )
 
     def _compiled(self) -> small.Small:
-        rows, size = self.objective.rows, len(self.l1)
+        rows, size = self.objective.rows(self.objective.blocks.first), len(self.l1)
         return small.Small(
             rows,
             *self.terms,

@@ -10,9 +10,9 @@ from numpy import ndarray
 
 from ..design import Block, DenseDesign, Design
 from ..design.dense import DenseColumns
+from ..kernels import batch
 from ..kernels.hessian import assemble
 from ..kernels.losses import derivatives
-from ..kernels.small import Rows
 from ..losses import Loss, compiled_form
 from .screening import WorkingSet
 from .solution import block_scores
@@ -26,24 +26,19 @@ class Objective:
     def __init__(self, design: Design, loss: Loss, working: WorkingSet, in_one_block: bool) -> None:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
         size = self.width + working.outputs
-        self.is_small = (
-            isinstance(design, DenseDesign)
-            and design.n * size <= _SMALL
-            and not in_one_block
-            and compiled_form(loss) is not None
-        )
+        self.form = compiled_form(loss) if design.in_memory else None
+        self.compiled = self.form is not None and isinstance(design, DenseDesign)
+        self.is_small = self.compiled and design.n * size <= _SMALL and not in_one_block
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block or self.is_small)
         self.in_memory = design.in_memory
         self.hessian_price = 1 + size / 16 if self.is_small else size**2 / (8 * size + 1200)
 
-    @property
-    def rows(self) -> Rows:
-        """A small problem, as kernels take it."""
-        (Z, y, weights, offset, _), working = self.blocks.first, self.working
-        y = _by_class(y)
-        offset = np.zeros(y.shape) if offset is None else _by_class(offset)
-        kind, delta = compiled_form(self.loss) or (-1, 0.0)
-        return Rows(Z.array(), working.places, working.cuts, y, weights, offset, kind, delta)
+    def rows(self, block: Block) -> batch.Rows:
+        """A block of a `compiled` objective, as kernels take it."""
+        y, working, (kind, delta) = _by_class(block.y), self.working, self.form or (-1, 0.0)
+        offset = np.zeros(y.shape) if block.offset is None else _by_class(block.offset)
+        columns = block.Z.array(), working.places, working.cuts
+        return batch.Rows(*columns, y, block.weights, offset, kind, delta)
 
     def value(self, points: ndarray) -> ndarray:
         """The mean loss at each point."""
@@ -59,24 +54,25 @@ class Objective:
         self, points: ndarray, with_residuals: bool = False
     ) -> tuple[ndarray, ndarray, list[ndarray]]:
         """At each point: the downhill gradient, the mean curvature, and each block's residuals."""
-        unpacked, m, outputs = self._unpack(points), len(points), self.working.outputs
+        m, outputs = len(points), self.working.outputs
 
-        def total(block: Block) -> tuple[ndarray, list[ndarray]]:
+        def fused(block: Block) -> tuple[ndarray, list[ndarray]]:
+            residuals = np.empty((m, outputs, len(block.weights) * with_residuals))
+            return batch.gradients(self.rows(block), points, residuals), [residuals]
+
+        def in_stages(block: Block) -> tuple[ndarray, list[ndarray]]:
             with np.errstate(all="ignore"):
-                residuals, curvature = self._derivatives(block, *unpacked)
+                residuals, curvature = self._derivatives(block, *self._unpack(points))
                 if outputs > 1:
                     curvature = curvature * (1 - curvature)
-                sums = [
-                    block.Z.dots(residuals.reshape(m * outputs, -1)).reshape(m, -1),
-                    residuals.sum(axis=2),
-                    (curvature @ block.weights).sum(axis=1, keepdims=True),
-                ]
-            return np.concatenate(sums, axis=1), [residuals] if with_residuals else []
+                dots = block.Z.dots(residuals.reshape(m * outputs, -1)).reshape(m, -1)
+                mean = (curvature @ block.weights).sum(axis=1, keepdims=True)
+                sums = np.concatenate([self.working.pick(dots), residuals.sum(axis=2), mean], 1)
+            return sums, [residuals] if with_residuals else []
 
+        total = fused if self.compiled else in_stages
         sums, parts = self.blocks.reduce(total, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        if outputs == 1:
-            return sums[:, :-1], sums[:, -1], parts
-        return np.hstack([self.working.pick(sums), sums[:, -1 - outputs : -1]]), sums[:, -1], parts
+        return sums[:, :-1], sums[:, -1], parts
 
     def hessian(self, point: ndarray, floor: float, rough: bool) -> tuple[ndarray, float]:
         """The Hessian with each row's curvature at least `floor`, and their mean."""
@@ -143,19 +139,6 @@ class Objective:
 
         return self.blocks.reduce(largest, np.maximum)
 
-    def slope_size(self, point: ndarray) -> float:
-        """The root mean square of the loss's slope over the rows."""
-        unpacked = self._unpack(point[None])
-        return float(
-            np.sqrt(
-                self.blocks.reduce(
-                    lambda block: (
-                        self._derivatives(block, *unpacked)[0] ** 2 / block.weights
-                    ).sum()
-                )
-            )
-        )
-
     def reach(self, move: ndarray) -> float:
         """The most that a move changes any row's score, or any gap between its classes' scores."""
         unpacked = self._unpack(move[None])
@@ -174,10 +157,10 @@ class Objective:
     ) -> tuple[ndarray, ndarray]:
         """The weighted downhill slope and the curvature of each row's loss, as (m, K, rows)."""
         scores = block_scores(block, coef, intercept)
-        if self.in_memory and (form := compiled_form(self.loss)):
+        if self.form:
             slopes = scores[:, None] if scores.ndim == 2 else scores.swapaxes(1, 2)
             curvature = np.empty(slopes.shape)
-            derivatives(*form, _by_class(block.y), block.weights, slopes, curvature)
+            derivatives(*self.form, _by_class(block.y), block.weights, slopes, curvature)
             return slopes, curvature
         slope, curvature = self.loss.gradient_hessian(block.y, scores)
         if np.shape(curvature) != scores.shape:  # a user's loss may give a constant

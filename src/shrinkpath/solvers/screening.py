@@ -105,6 +105,7 @@ class ScreenedSolver(Solver):
     whole: bool  # whether all columns are few enough to work on throughout
     growth = 2  # the most that a working set may be, as a multiple of the coordinates in use
     doubt = 0.22  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
+    most_screened = math.inf  # the size of working set at which to go over to all columns
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -166,15 +167,19 @@ class ScreenedSolver(Solver):
             trail = self._resting if terms is self.problem.terms else self._null_trail()
             if start is not None:
                 trail = self._trail_from(start, trail)
-            if not self.whole:
-                return Solution.join(self._screen(alphas, terms, trail), self.design)
-            working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
-            if len(working.coordinates) < len(terms.l1):
-                terms = terms.take(working.coordinates)
-            fits = self._fit(working, terms, alphas, trail.on(working.coordinates))
-            return self._solution(working, terms, fits)
+            parts, trail = ([], trail) if self.whole else self._screen(alphas, terms, trail)
+            if len(rest := alphas[sum(len(part.alphas) for part in parts) :]):
+                working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
+                if len(working.coordinates) < len(terms.l1):
+                    terms = terms.take(working.coordinates)
+                fits = self._fit(working, terms, rest, trail.on(working.coordinates))
+                parts.append(self._solution(working, terms, fits))
+        return Solution.join(parts, self.design)
 
-    def _screen(self, alphas: ndarray, terms: Terms, trail: _Trail) -> list[Solution]:
+    def _screen(
+        self, alphas: ndarray, terms: Terms, trail: _Trail
+    ) -> tuple[list[Solution], _Trail]:
+        """Fit the leading alphas: all of them, unless the working set outgrows `most_screened`."""
         (rises, falls), push = _openings(terms), np.empty(len(terms.l1))
         # Coordinates with no kink at 0 to hold them are always worked on.
         always = (terms.movable & (terms.l1 * alphas[0] == 0)) | (terms.rest != 0)
@@ -194,6 +199,8 @@ class ScreenedSolver(Solver):
             mark_strongest(foreseen, threshold, len(used) + 30, room, chosen)
             chosen[used] = True
             working = self._working(chosen.nonzero()[0])
+            if len(working.coordinates) > self.most_screened:
+                break
             local = terms.take(working.coordinates)
             fits = self._fit(working, local, batch, trail.on(working.coordinates))
 
@@ -213,7 +220,7 @@ class ScreenedSolver(Solver):
                 parts.append(self._solution(working, local, fits))
             trail = _Trail(working.coordinates, fits, gradient[: len(fits.alphas)])
             done, reached = done + passed, fits.alphas[-1]
-        return parts
+        return parts, trail
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)

@@ -8,6 +8,7 @@ from ..problem import Problem
 from ..threads import cached_property
 from .base import NullModel
 from .descent import Stopping
+from .level import null_model
 from .newton import Accuracy, Newton
 from .objective import Objective
 from .rotation import Rotation, gains_from_rotation
@@ -23,53 +24,26 @@ class SmoothSolver(ScreenedSolver):
         super().__init__(problem)
         design, outputs = self.design, self.loss.outputs
         most = min(design.n / 4, 150 + 10 * count, 1000 if self.dense or outputs == 1 else 300)
-        self.whole = design.p * outputs <= max(most, 100)
+        size = design.p * outputs
+        self.whole = size <= max(most, 100)
+        if self.whole and self.dense and count > 10 and design.entries > 5e5 and size > 80:
+            # The early fits use few columns, and their Hessians are far cheaper without the rest.
+            self.whole, self.most_screened = False, 0.3 * size
         self.polish = count <= 10 and count * design.entries <= 1e6
         if not design.in_memory:  # passes are dear, and each reads all columns anyway
             self.whole, self.polish = True, self.polish and count == 1
         self._objective: Objective
-        self._kept: ndarray  # the residuals of the latest `_fit`
+        self._kept: ndarray | None  # the residuals of the latest `_fit`
 
     @cached_property
     def null(self) -> NullModel:
-        design, loss, outputs = self.design, self.loss, self.loss.outputs
-        level = Objective(design, loss, self._working(np.empty(0, np.intp)), False)
-        perfect = level.blocks.reduce(lambda block: block.weights @ loss.perfect(block.y))
-        intercept, excess = self._fit_intercept(level, perfect)
-        noise, size = level.slope_size(intercept), design.p * outputs
-        if self.whole:
-            self._objective = self._objective_on(self._working(np.arange(size)), False)
-            point = np.append(np.zeros(size), intercept)
-            gradient = self._objective.gradient(point[None])[0][0, :size]
-        else:
-            gradient = design.gradient(level.residuals(intercept[None])).ravel()
-        return NullModel(intercept, max(excess, 1e-15 * abs(perfect), 1e-300), noise, gradient)
-
-    def _fit_intercept(self, level: Objective, perfect: float) -> tuple[ndarray, float]:
-        """The intercepts that minimise an objective with no columns, and its excess there."""
-        design, loss, outputs = self.design, self.loss, self.loss.outputs
-        point = np.zeros((1, outputs))
-        if design.intercept:
-            point += loss.link(level.blocks.reduce(lambda block: block.weights @ block.y))
-            if design.offset is not None:
-                point -= level.blocks.reduce(lambda block: block.weights @ block.offset)
-        excess = level.value(point)[0] - perfect
-        gradient, (curvature,), _ = level.gradient(point)
-        if not np.isfinite(excess + gradient.sum()):
-            raise ValueError(
-                f"The {loss.name} loss is not finite at the null model. "
-                "Check that y is in its domain, and that the offset is on the score's scale."
-            )
-        steepness = np.vdot(gradient, gradient)
-        if design.intercept and excess > 0 and steepness > 1e-26 * excess * curvature:
-            terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
-            typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
-            accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, polish=True)
-            points, gradients = point.repeat(2, axis=0), gradient.repeat(2, axis=0)
-            Newton(level, terms, accuracy, np.array([np.inf, 0]), points, gradients).follow(1)
-            point = points[1:]
-            excess = level.value(point)[0] - perfect
-        return point[0], excess
+        design = self.design
+        if not self.whole:
+            blocks = design.blocks(np.empty(0, np.intp), in_one_block=True)
+            return null_model(self.problem, blocks, lambda _, pulls: design.gradient(pulls))
+        everything = self._working(np.arange(design.p * self.loss.outputs))
+        self._objective = self._objective_on(everything, False)
+        return null_model(self.problem, self._objective.blocks, lambda b, pulls: b.Z.dots(pulls))
 
     @cached_property
     def stopping(self) -> Stopping:
@@ -94,7 +68,7 @@ class SmoothSolver(ScreenedSolver):
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
         if self.dense:  # a sweep's cost grows with the classes, and a Hessian's with their square
-            most = min(3000 if outputs <= 8 else 800, 500 + design.n * outputs)
+            most = min(3000 if outputs <= 8 else 400, 250 + design.n * outputs)
         else:
             most = 200 if design.entries > 1e5 else 400
         sweeps = not self.whole and width > most
@@ -113,7 +87,8 @@ class SmoothSolver(ScreenedSolver):
         points, gradients = np.empty((2, rows, width + outputs))
         points[:known, :width], points[:known, width:] = trail.coef, trail.intercept
         gradients[:known, :width], gradients[:known, width:] = trail.gradient, trail.balance
-        residuals = None if self.whole else np.empty((rows, outputs, design.n))
+        screened = not self.whole and width <= self.most_screened
+        residuals = np.empty((rows, outputs, design.n)) if screened else None
         terms, levels = (
             terms.with_intercepts(outputs, design.intercept),
             np.append(trail.alphas, alphas),
@@ -121,13 +96,14 @@ class SmoothSolver(ScreenedSolver):
         newton = Newton(self._objective, terms, accuracy, levels, points, gradients, residuals)
         newton.follow(known)
         self.rough = newton.rough or (self.rough and sweeps)
-        if residuals is not None:
-            self._kept = residuals[known:].reshape(-1, design.n)
+        self._kept = None if residuals is None else residuals[known:].reshape(-1, design.n)
         points, gradients = points[known:], gradients[known:]
         coef, gradient = points[:, :width].copy(), gradients[:, :width].copy()
         return Fits(alphas, coef, gradient, points[:, width:], gradients[:, width:])
 
     def _residuals(self, working: WorkingSet, fits: Fits) -> ndarray:
+        if self._kept is None:
+            return self._objective.residuals(np.hstack([fits.coef, fits.intercept]))
         return self._kept
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:

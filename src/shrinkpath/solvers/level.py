@@ -1,0 +1,60 @@
+"""The intercept-only fit of a smooth loss, which sets the scale of every tolerance."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+
+from ..design import Block
+from ..design.base import Blocks
+from ..penalty import Terms
+from ..problem import Problem
+from .base import NullModel
+from .newton import Accuracy, Newton
+from .objective import Objective
+from .screening import WorkingSet
+
+Dots = Callable[[Block, ndarray], ndarray]  # from a block's residuals, (K, rows), to their Z'r
+
+
+def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
+    design, loss, outputs = problem.design, problem.loss, problem.loss.outputs
+
+    def means(block: Block) -> ndarray:
+        sums, weights = np.zeros((3, outputs)), block.weights
+        sums[0], sums[1] = weights @ loss.perfect(block.y), weights @ block.y
+        if block.offset is not None:
+            sums[2] = weights @ block.offset
+        return sums
+
+    def measure(block: Block, intercept: ndarray) -> ndarray:
+        """The mean loss, squared slope and curvature; then the gradient, intercepts first."""
+        y, weights = block.y, block.weights
+        scores = intercept + (np.zeros_like(y) if block.offset is None else block.offset)
+        with np.errstate(all="ignore"):
+            slope, curvature = loss.gradient_hessian(y, scores)
+            slope = slope.T.reshape(outputs, -1)
+            residuals, bend = slope * -weights, (weights * np.transpose(curvature)).sum()
+            sums = weights @ loss.value(y, scores), -np.vdot(residuals, slope), bend
+            return np.concatenate([sums, residuals.sum(axis=1), dots(block, residuals).ravel()])
+
+    (perfect, *_), mean, offset = blocks.reduce(means)
+    intercept = loss.link(mean) - offset if design.intercept else np.zeros(outputs)
+    sums = blocks.reduce(lambda block: measure(block, intercept))
+    excess, curvature, balance = sums[0] - perfect, sums[2], sums[3 : 3 + outputs]
+    if not np.isfinite(excess + (steepness := balance @ balance)):
+        raise ValueError(
+            f"The {loss.name} loss is not finite at the null model. "
+            "Check that y is in its domain, and that the offset is on the score's scale."
+        )
+    if design.intercept and excess > 0 and steepness > 1e-26 * excess * curvature:
+        typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
+        accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, True, 1e-15 < typical)
+        level = Objective(design, loss, WorkingSet(np.empty(0, np.intp), design.p, outputs), False)
+        terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
+        points, gradients = np.array([[intercept] * 2, [balance] * 2])
+        Newton(level, terms, accuracy, np.array([np.inf, 0]), points, gradients).follow(1)
+        intercept = points[1]
+        sums = blocks.reduce(lambda block: measure(block, intercept))
+    excess = max(sums[0] - perfect, 1e-15 * abs(perfect), 1e-300)
+    return NullModel(intercept, float(excess), float(np.sqrt(sums[1])), sums[3 + outputs :])
