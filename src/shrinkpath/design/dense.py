@@ -148,7 +148,9 @@ class DenseDesign(Design):
         tasks = min(2 * (1 + int(work / 1e9)), max(2, self.n // (4 * self.p))) if work > 4e6 else 1
 
         def scatter(run: slice) -> ndarray:
-            block, total = np.empty((256, self.p + 2)), np.zeros((self.p + 2, self.p + 2))
+            length, side = min(run.stop - run.start, 248), self.p + 2
+            block = np.empty((side, length) if self._layout[1] else (length, side))
+            total = np.zeros((side, side))
             rows = self.rows[run], self.weights[run], response[run]
             dense.scatter(*self._layout, *rows, origin, block, total)
             return total

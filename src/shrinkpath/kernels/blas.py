@@ -60,24 +60,22 @@ def factorise(matrix: ndarray, size: int) -> bool:
 
 
 @step
-def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
-    """Add R'R to the upper triangle of `total`, where R is the first `count` of `rows`."""
-    width, depth, one = _address(np.int32(rows.shape[1])), _address(np.int32(count)), _address(1.0)
-    triangle, form = _address(_LOWER), _address(_PLAIN)
-    _dsyrk(
-        triangle, form, width, depth, one, rows.ctypes.data, width, one, total.ctypes.data, width
+def add_products(
+    matrix: ndarray, by_row: bool, first: int, count: int, sign: float, keep: float, out: ndarray
+) -> None:
+    """From out[first, first] on, set the upper triangle to keep × itself + sign × R R'.
+
+    R is `count` rows of `matrix` from `first` on; or if not `by_row`, the transpose of those.
+    """
+    width = _address(np.int32(matrix.shape[1]))
+    side, depth = (
+        (_address(np.int32(count)), width) if by_row else (width, _address(np.int32(count)))
     )
-
-
-@step
-def cross_rows(rows: ndarray, first: int, last: int, sign: float, out: ndarray) -> None:
-    """Set the upper triangle of out[first:last, first:last] to sign R R', for those rows R."""
-    count, length = _address(np.int32(last - first)), _address(np.int32(rows.shape[1]))
-    source, target = rows[first].ctypes.data, out[first, first:].ctypes.data
-    triangle, form, stride = _address(_LOWER), _address(_TRANSPOSED), _address(np.int32(len(out)))
-    if rows.itemsize == 4:
-        factor, nought = _address(np.float32(sign)), _address(np.float32(0))
-        _ssyrk(triangle, form, count, length, factor, source, length, nought, target, stride)
+    shape = _address(_LOWER), _address(_TRANSPOSED if by_row else _PLAIN), side, depth
+    source, target = matrix[first].ctypes.data, out[first, first:].ctypes.data
+    stride = _address(np.int32(len(out)))
+    if matrix.itemsize == 4:
+        scale, kept = _address(np.float32(sign)), _address(np.float32(keep))
+        _ssyrk(*shape, scale, source, width, kept, target, stride)
     else:
-        factor, nought = _address(sign), _address(0.0)
-        _dsyrk(triangle, form, count, length, factor, source, length, nought, target, stride)
+        _dsyrk(*shape, _address(sign), source, width, _address(keep), target, stride)

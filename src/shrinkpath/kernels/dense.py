@@ -6,7 +6,7 @@
 import numpy as np
 from numpy import ndarray, uintp
 
-from .blas import add_scatter
+from .blas import add_products
 from .compile import in_place
 
 
@@ -105,26 +105,32 @@ def scatter(
 ) -> None:
     """Add Σ w v v' to the upper triangle of `total`, where v is a row of [X, y] - origin, then 1.
 
-    Rows pass through `block`, which is small enough to stay in cache for BLAS.
+    Rows pass through `block`, which is small enough to stay in cache for BLAS. It is flipped if
+    `values` is.
     """
-    p = origin.size - 1
-    for first in range(0, rows.size, len(block)):
-        count = min(len(block), rows.size - first)
-        for b in range(count):
-            root = np.sqrt(weights[first + b])
-            block[b, p], block[b, p + 1] = (y[first + b] - origin[p]) * root, root
+    p, length = origin.size - 1, block.shape[1] if flipped else len(block)
+    for first in range(0, rows.size, length):
+        count = min(length, rows.size - first)
         if flipped:
-            for start in range(0, p, 8):
-                for b in range(count):
-                    i, root = uintp(rows[first + b]), block[b, p + 1]
-                    for k in range(uintp(start), uintp(min(start + 8, p))):
-                        block[b, k] = (values[k, i] - origin[k]) * root
+            roots, run = block[p + 1], rows[first + count - 1] - rows[first] < count
+            for b in range(length):
+                roots[b] = np.sqrt(weights[first + b]) if b < count else 0.0
+                block[p, b] = (y[first + b] - origin[p]) * roots[b] if b < count else 0.0
+            for j in range(p):
+                column, out, shift = values[j, rows[first] :], block[j], origin[j]
+                for b in range(count if run else 0):  # unbroken, so SIMD can read it
+                    out[b] = (column[b] - shift) * roots[b]
+                for b in range(count * (not run)):
+                    out[b] = (values[j, uintp(rows[first + b])] - shift) * roots[b]
+                for b in range(count, length):
+                    out[b] = 0.0
         else:
             for b in range(count):
-                i, root = uintp(rows[first + b]), block[b, p + 1]
+                i, root = uintp(rows[first + b]), np.sqrt(weights[first + b])
+                block[b, p], block[b, p + 1] = (y[first + b] - origin[p]) * root, root
                 for j in range(p):
                     block[b, j] = (values[i, j] - origin[j]) * root
-        add_scatter(block, count, total)
+        add_products(block, flipped, np.intp(0), p + 2 if flipped else count, 1.0, 1.0, total)
 
 
 @in_place

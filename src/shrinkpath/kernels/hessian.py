@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray, uintp
 
-from .blas import cross_rows
+from .blas import add_products
 from .compile import in_place, step
 
 
@@ -32,7 +32,7 @@ def assemble(
             root[i] = np.sqrt(weights[i]) * max(curvature[k, i], floor)
         _weigh(values, places[cuts[k] : cuts[k + 1]], root, rows[cuts[k] + k :])
     if classes > 1:
-        cross_rows(rows, 0, len(rows), -1.0, square)
+        add_products(rows, np.bool_(True), np.intp(0), len(rows), -1.0, 0.0, square)
     for k in range(classes):
         root = rows[cuts[k + 1] + k]
         for i in range(weights.size):
@@ -43,7 +43,7 @@ def assemble(
         for i in range(weights.size):
             root[i] = np.sqrt(weights[i] * max(curvature[k, i], floor) * root[i])
         _weigh(values, places[cuts[k] : cuts[k + 1]], root, rows[cuts[k] + k :])
-        cross_rows(rows, cuts[k] + k, cuts[k + 1] + k + 1, 1.0, square)
+        add_products(rows, np.bool_(True), cuts[k] + k, cuts[k + 1] + 1 - cuts[k], 1.0, 0.0, square)
     for a in range(len(square)):
         for b in range(uintp(a)):
             square[a, b] = square[b, a]

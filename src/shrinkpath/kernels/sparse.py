@@ -75,7 +75,7 @@ def times(data: ndarray, indices: ndarray, indptr: ndarray, coef: ndarray, out: 
 
 @kernel
 def half_gram(data: ndarray, indices: ndarray, indptr: ndarray, weights: ndarray) -> ndarray:
-    """The matrix A with A + A' = X' diag(weights) X. Each entry meets those before it in its row."""
+    """A, where A + A' = X' diag(weights) X. Each entry meets those before it in its row."""
     width, starts = indptr.size - 1, np.zeros(weights.size + 1, np.uintp)
     for i in indices:
         starts[i + 1] += 1

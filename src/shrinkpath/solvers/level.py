@@ -49,7 +49,7 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
         )
     if design.intercept and excess > 0 and steepness > 1e-26 * excess * curvature:
         typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
-        accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, True, 1e-15 < typical)
+        accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, True, typical > 1e-15)
         level = Objective(design, loss, WorkingSet(np.empty(0, np.intp), design.p, outputs), False)
         terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
         points, gradients = np.array([[intercept] * 2, [balance] * 2])

@@ -64,14 +64,24 @@ class SmoothSolver(ScreenedSolver):
             return last
         return Objective(self.design, self.loss, working, sweeps)
 
+    def _favours_sweeps(self, working: WorkingSet, ridge: ndarray) -> bool:
+        """Whether sweeps over the working columns would be quicker than their Hessian."""
+        design, outputs, width = self.design, self.loss.outputs, len(working.coordinates)
+        if self.whole or width <= 200:
+            return False
+        if not self.dense:
+            return width > 400 or design.entries > 1e5
+        spread = design.scaling.spread[working.columns]
+        easy = ridge.mean() > 0.1 * self.null.curvature * spread.max() ** 2
+        # A sweep's cost grows with the classes, and a Hessian's with their square.
+        return width > min(
+            (250 if easy else 500) + design.n * outputs, 800 if outputs > 8 else 3000
+        )
+
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
-        if self.dense:  # a sweep's cost grows with the classes, and a Hessian's with their square
-            most = min(3000 if outputs <= 8 else 400, 250 + design.n * outputs)
-        else:
-            most = 200 if design.entries > 1e5 else 400
-        sweeps = not self.whole and width > most
+        sweeps = self._favours_sweeps(working, alphas[-1] * terms.l2)
         self._objective = self._objective_on(working, sweeps)
         sizes = self.gradient_sizes[working.coordinates % design.p]
         accuracy = Accuracy(
