@@ -79,3 +79,9 @@ def add_products(
         _ssyrk(*shape, scale, source, width, kept, target, stride)
     else:
         _dsyrk(*shape, _address(sign), source, width, _address(keep), target, stride)
+
+
+@step
+def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
+    """Add R'R to the upper triangle of `total`, where R is the first `count` of `rows`."""
+    add_products(rows, np.bool_(False), np.intp(0), count, 1.0, 1.0, total)
