@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ MISSING = (
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
     *("无", "空", "缺失", "暂无", "未知"),
 )
+_MISSING = pc.SetLookupOptions(pa.array([*MISSING, *map(str.upper, MISSING)]))
 NO = ("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", "否")
 YES = ("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui", "是")
 
@@ -57,14 +59,20 @@ def folded(words: Iterable[str]) -> list[str]:
     return fold(pa.array(list(words), pa.string())).to_pylist()
 
 
+@lru_cache(maxsize=16)
+def folded_name(name: str) -> str:
+    """Return `fold` of a column's name, which several tests ask for in turn."""
+    return folded([name])[0]
+
+
 def is_missing(text: Cells) -> np.ndarray:
-    """Return which folded cells spell a missing value."""
-    return flags(pc.is_in(text.fill_null(""), pa.array(MISSING)))
+    """Return which cells spell a missing value, in lower or upper case."""
+    return flags(pc.is_in(text.fill_null("") if text.null_count else text, options=_MISSING))
 
 
 def flags(mask: Cells) -> np.ndarray:
     """Return an Arrow mask as a NumPy one, with false for null."""
-    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+    return (mask.fill_null(False) if mask.null_count else mask).to_numpy(zero_copy_only=False)
 
 
 def distinct(cells: Cells) -> tuple[Cells, np.ndarray]:

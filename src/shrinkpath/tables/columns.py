@@ -7,13 +7,11 @@ from typing import Literal
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from ..text import number
 from ..threads import Item, Result, parallel_map
 from .cells import (
     SAMPLE,
-    Cells,
     Levels,
     Parsed,
     as_text,
@@ -22,10 +20,9 @@ from .cells import (
     quoted,
     read_levels,
     sample,
-    spread,
 )
 from .dates import CYCLES, Order, days_of, is_dated, place_in_cycle, read_dates
-from .numbers import Mark, Spellings, is_numeric, is_symbol, plain_numbers
+from .numbers import Mark, Spellings, is_numeric, is_symbol
 from .table import Table
 
 Variable = np.ndarray | Levels
@@ -47,12 +44,11 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
     typical: float = 0.0  # a usual size, to notice a percentage given as a fraction
 
     def parse(self, table: Table) -> Parsed:
-        cells = table[self.name]
         mark, unit, written = self.mark, self.unit, ""
-        if is_plain(table, cells):
+        if table.is_plain(self.name):
             mark = "."
         else:
-            spellings = Spellings.of(sample(cells))
+            spellings = Spellings.of(sample(table[self.name]))
             mark = decimal_mark(table, spellings) or mark
             written = spellings.unit()
             unit = written if written == "%" or (not unit and is_symbol(written)) else unit
@@ -143,14 +139,6 @@ def typical_size(values: np.ndarray) -> float:
     sizes = np.abs(values[:100_000])
     sizes = sizes[sizes > 0]
     return float(np.median(sizes)) if sizes.size else 0.0
-
-
-def is_plain(table: Table, cells: Cells) -> bool:
-    """Return whether cells are numbers as a program writes them, with nothing to work out."""
-    if not pa.types.is_string(cells.type):
-        return True
-    points_are_decimal = table.decimal == "." or (not table.decimal and table.delimiter == ",")
-    return points_are_decimal and plain_numbers(spread(cells, SAMPLE), ".") is not None
 
 
 def decimal_mark(table: Table, spellings: Spellings) -> Mark | None:

@@ -9,14 +9,17 @@ import pyarrow.compute as pc
 
 from .cells import (
     NO,
+    SAMPLE,
     YES,
     Cells,
     counted,
     flags,
     folded,
+    folded_name,
     quoted,
     read_levels,
     sample,
+    spread,
 )
 from .columns import (
     Category,
@@ -26,12 +29,11 @@ from .columns import (
     Warn,
     date_order,
     decimal_mark,
-    is_plain,
     typical_size,
     unreadable_words,
 )
 from .dates import CYCLES, days_of, is_dated, place_in_cycle, read_dates
-from .numbers import Spellings, is_numeric, read_numbers
+from .numbers import Spellings, is_numeric
 from .table import Table
 
 IDENTIFIER = "an identifier"
@@ -64,14 +66,16 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
         return Category(name)
     if is_dated(cells):
         return _date(table, name)
+    if _is_measured(table, name):
+        return Number(name, typical=typical_size(table.numbers(name).values))
     text = sample(cells)
     if len(text) == 0:
         labels = set(read_levels(cells).keys) - {""}  # such as "NA" and "None"
         return Category(name) if len(labels) > 1 else Unusable("empty")
     if _are_dates(text, name):
         return _date(table, name)
-    padded = flags(pc.match_substring_regex(text, r"^0\d+$")).any()  # a code, such as 007
-    if not padded and not pa.types.is_boolean(cells.type) and is_plain(table, cells):
+    padded = _has_codes(text)
+    if not padded and not pa.types.is_boolean(cells.type) and table.is_plain(name):
         parsed = table.numbers(name)
         if not parsed.unreadable.size or is_numeric(cells):
             return Number(name, typical=typical_size(parsed.values))
@@ -91,11 +95,28 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
     return Category(name)
 
 
+def _is_measured(table: Table, name: str) -> bool:
+    """Whether a column has plain numbers with fractions, which need no closer look."""
+    cells = table[name]
+    is_text = pa.types.is_string(cells.type)
+    if not (is_text or is_numeric(cells)) or _DATE_NAME.fullmatch(folded_name(name)):
+        return False
+    if not table.is_plain(name) or (is_text and _has_codes(spread(cells, SAMPLE))):
+        return False
+    parsed = table.numbers(name)
+    return not parsed.unreadable.size and bool((parsed.values[:SAMPLE] % 1 > 0).any())
+
+
+def _has_codes(text: Cells) -> bool:
+    """Whether any cell is like 007."""
+    return bool(flags(pc.match_substring_regex(text, r"^0\d+$")).any())
+
+
 def _are_dates(text: Cells, name: str) -> bool:
     def share(pattern: str) -> float:
         return flags(pc.match_substring_regex(text, pattern)).mean()
 
-    if _DATE_NAME.fullmatch(folded([name])[0]) and share(r"^[2-6]\d{4}(\.\d+)?$") == 1:
+    if _DATE_NAME.fullmatch(folded_name(name)) and share(r"^[2-6]\d{4}(\.\d+)?$") == 1:
         return True  # a spreadsheet's day numbers
     if share(r"^\d{8}$") > 0.5:
         return bool(np.isfinite(days_of(text, "dmy")).all())
@@ -157,7 +178,7 @@ def _number(table: Table, name: str, spellings: Spellings, warn: Warn) -> Number
 
 
 def is_named_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(folded([name])[0]) or _CAMEL_ID_NAME.fullmatch(name))
+    return bool(_ID_NAME.fullmatch(folded_name(name)) or _CAMEL_ID_NAME.fullmatch(name))
 
 
 def screen(table: Table, column: Column) -> Column | Unusable:
@@ -170,12 +191,11 @@ def screen(table: Table, column: Column) -> Column | Unusable:
     if isinstance(column, Date):
         return column
     named = is_named_id(column.name)
-    counter = bool(_COUNTER_NAME.fullmatch(folded([column.name])[0]))
-    # A column with no telling name must count the rows, so its first cells rule most out.
-    start = read_numbers(table[column.name][:3], column.mark).values
-    if not (named or counter or start.tolist() in ([0, 1, 2], [1, 2, 3])):
-        return column
+    counter = bool(_COUNTER_NAME.fullmatch(folded_name(column.name)))
     values = column.parse(table).values
+    # A column with no telling name must count the rows, so its first cells rule most out.
+    if not (named or counter or values[:3].tolist() in ([0, 1, 2], [1, 2, 3])):
+        return column
     values = values[np.isfinite(values)]
     if (values != np.round(values)).any():
         return column

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import MISSING, Cells, Parsed, distinct, flags, fold, is_missing
+from .cells import Cells, Parsed, distinct, flags, fold, is_missing
 
 Mark = Literal[".", ","]
 
@@ -123,15 +123,15 @@ def plain_numbers(cells: Cells, mark: Mark) -> np.ndarray | None:
     """Return the values of a column that needs no pattern, which is many times quicker."""
     if not pa.types.is_string(cells.type):
         return _floats(cells) if is_numeric(cells) or pa.types.is_boolean(cells.type) else None
-    blank = pc.is_in(cells, pa.array([*MISSING, *map(str.upper, MISSING)]))
-    if pc.any(blank).as_py():
+    if (blank := is_missing(cells)).any():
         cells = pc.if_else(blank, None, cells)
     if mark == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
     try:
-        _floats(cells[:100])  # a failed cast is slow, so fail early
+        if len(cells) > 1000:  # a failed cast is slow, so fail early
+            _floats(cells[:100])
         return _floats(cells)
     except pa.ArrowInvalid:
         return None

@@ -29,9 +29,9 @@ class NumberSummary:
             return cls(missing)
         if missing:
             values, weights = values[present], None if weights is None else weights[present]
-        weight = float(values.size if weights is None else weights.sum())
-        mean = float(np.average(values, weights=weights))
-        scatter = weight * float(np.average((values - mean) ** 2, weights=weights))
+        each, weight = (1.0, values.size) if weights is None else (weights, float(weights.sum()))
+        mean = float((each * values).sum()) / weight
+        scatter = float((each * (values - mean) ** 2).sum())
         return cls(missing, weight, mean, scatter, float(values.min()), float(values.max()))
 
     def __add__(self, other: "NumberSummary") -> "NumberSummary":

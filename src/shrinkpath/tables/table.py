@@ -4,14 +4,15 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..threads import cached_property
-from .cells import Cells, Parsed, folded, quoted, sample
+from .cells import SAMPLE, Cells, Parsed, folded, quoted, sample, spread
 from .dates import Order
-from .numbers import Mark, Spellings, read_numbers
+from .numbers import Mark, Spellings, plain_numbers, read_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,24 @@ class Table:
         return names
 
     @cached_property
-    def _numbers(self) -> dict[tuple[str, ...], Parsed]:
+    def _known(self) -> dict[Any, Any]:
+        """What has been worked out from the cells: judging a column and using it both need it."""
         return {}
 
     def numbers(self, name: str, mark: Mark = ".", unit: str = "") -> Parsed:
-        """Read a column as numbers, once: judging it and using it both need them."""
-        if (name, mark, unit) not in self._numbers:
-            self._numbers[name, mark, unit] = read_numbers(self[name], mark, unit)
-        return self._numbers[name, mark, unit]
+        """Read a column as numbers."""
+        if (name, mark, unit) not in self._known:
+            self._known[name, mark, unit] = read_numbers(self[name], mark, unit)
+        return self._known[name, mark, unit]
+
+    def is_plain(self, name: str) -> bool:
+        """Return whether a column has numbers as a program writes them, or isn't text at all."""
+        if name not in self._known:
+            cells, points = self[name], self.decimal or ("." if self.delimiter == "," else None)
+            self._known[name] = not pa.types.is_string(cells.type) or (
+                points == "." and plain_numbers(spread(cells, SAMPLE), ".") is not None
+            )
+        return self._known[name]
 
     def matches(self, name: str) -> list[str]:
         """Return the columns with this very name, or else with it in other case or spacing."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..losses import NAMED, Classifier, Huber, Loss, Quantile
-from .cells import MISSING, Levels, counted, folded, quoted, read_levels
+from .cells import MISSING, Levels, counted, folded, folded_name, quoted, read_levels
 from .columns import Category, Date, Number, Warn, unreadable_words
 from .findings import require
 from .meaning import Unusable, interpret
@@ -198,7 +198,7 @@ def _are_classes(name: str, values: np.ndarray, counts: np.ndarray, warn: Warn) 
     subject = f"The target {quoted([name])} has the whole numbers {values[0]:g} to {values[-1]:g}"
     # Measurements and counts don't come out equally often; the classes of an experiment do.
     balanced = np.ptp(counts) <= 1
-    if balanced or _CLASS_NAME.fullmatch(folded([name])[0]):
+    if balanced or _CLASS_NAME.fullmatch(folded_name(name)):
         why = "equally often" if balanced else "and the name of a label"
         warn(f"{subject}, {why}, so they were taken as classes. For amounts, give --loss squared.")
         return True
