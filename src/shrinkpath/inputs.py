@@ -125,7 +125,8 @@ def as_labels(y: Any, count: int, rows: ndarray, name: str = "y") -> tuple[ndarr
         require_finite(labels, name)
     try:
         if labels.dtype != object:
-            return np.unique(labels[rows], return_inverse=True)
+            distinct = np.unique(labels[rows])
+            return distinct, distinct.searchsorted(labels[rows])
         kept = labels[rows].tolist()  # hashing objects is far quicker than sorting them
         classes = sorted(set(kept))
         if any(label is None or label != label for label in classes):
@@ -142,7 +143,8 @@ def as_labels(y: Any, count: int, rows: ndarray, name: str = "y") -> tuple[ndarr
 
 def require_finite(values: Any, name: str) -> None:
     """Raise an error that names the first NaN or infinity in a dense or sparse array."""
-    if np.isfinite(values.tocsc().data if sparse.issparse(values) else values).all():
+    stored = values if isinstance(values, ndarray) else values.tocsc().data
+    if np.count_nonzero(np.isfinite(stored)) == stored.size:
         return
     if sparse.issparse(values):
         entries = values.tocoo()

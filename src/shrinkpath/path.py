@@ -1,6 +1,5 @@
 """Fit a loss and a penalty along a path of alphas."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -13,7 +12,6 @@ from .losses import Loss
 from .problem import Problem, pose
 from .results import Path
 from .solvers import Solution, Solver, make_solver, solve_budgets
-from .threads import serial_blas
 
 MOST_ALPHAS = 100_000
 
@@ -95,10 +93,7 @@ def fit_path(
         intercept=intercept,
         tol=tol,
     )
-    design = problem.design
-    # Setting BLAS's threads costs as much as a small solve, so it is done once for all of one.
-    with serial_blas() if design.in_memory and design.entries < 1e5 else nullcontext():
-        return as_path(*solve_path(problem, alphas, budgets))
+    return as_path(*solve_path(problem, alphas, budgets))
 
 
 def solve_path(problem: Problem, alphas: Any, budgets: Any = None) -> tuple[Problem, Solution]:
@@ -148,7 +143,8 @@ def as_path(problem: Problem, solution: Solution) -> Path:
     """A solution as users see it: over all columns, and in their units."""
     design, penalty = problem.design, problem.penalty
     compact, intercept = solution.in_original_units()
-    if np.count_nonzero(np.isfinite([penalty.lower, penalty.upper])):  # undo rounding
+    if np.count_nonzero(penalty.upper != np.inf) or np.count_nonzero(penalty.lower != -np.inf):
+        # Scaling back may have rounded a coefficient past its bound.
         compact = np.clip(compact, penalty.lower[solution.columns], penalty.upper[solution.columns])
     coef = compact
     if len(solution.columns) < design.p:

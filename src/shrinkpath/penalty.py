@@ -95,14 +95,15 @@ class Penalty:
         `inert` columns can't change the fit, and `unscaled` ones have no spread to penalise.
         """
         left_out = inert | (self.factor == np.inf)
-        factor = np.where(left_out | unscaled, 0.0, self.factor)
+        factor = self.factor.copy()
+        factor[left_out | unscaled] = 0.0
         terms = Terms(
             factor * self.l1_ratio,
             factor * (1 - self.l1_ratio),
             self.lower * scale,
             self.upper * scale,
         )
-        if left_out.any():
+        if np.count_nonzero(left_out):
             terms.lower[left_out] = terms.upper[left_out] = terms.rest[left_out]
         return terms if outputs == 1 else Terms(*(np.tile(values, outputs) for values in terms))
 

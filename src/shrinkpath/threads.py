@@ -4,11 +4,13 @@ Work is split by its size, never by the number of threads, so results don't depe
 """
 
 import functools
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -135,10 +137,15 @@ class _BlasLimit:
                 library.clear_controlling_thread()
 
 
-@cache
-def serial_blas() -> _BlasLimit:
-    """A context that keeps BLAS on the calling thread: its idle threads spin, and starve ours."""
-    return _BlasLimit()
+def serial_blas(work: float = math.inf) -> AbstractContextManager[None]:
+    """A context that keeps BLAS on the calling thread: its idle threads spin, and starve ours.
+
+    For very little `work`, in multiplications, BLAS stays there unasked, and asking costs more.
+    """
+    return _blas_limit() if work > 3e5 else nullcontext()
+
+
+_blas_limit = cache(_BlasLimit)
 
 
 @cache
@@ -148,4 +155,4 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits neither threads nor usable locks
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=serial_blas.cache_clear)
+    os.register_at_fork(after_in_child=_blas_limit.cache_clear)

@@ -1,5 +1,6 @@
 """What solvers may ask of the data."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -85,6 +86,8 @@ class Blocks:
         combine: Callable[[Total, Total], Total] = add,
     ) -> Total:
         """Combine, by default by adding, what `function` makes of each block."""
+        if len(self.tasks) == 1:
+            return reduce(combine, map(function, self.tasks[0]))
         totals = parallel_map(lambda task: reduce(combine, map(function, task)), self.tasks)
         return reduce(combine, totals)
 
@@ -152,9 +155,9 @@ class Design(ABC):
     @cached_property
     def moments(self) -> Moments:
         """The moments of [X, response], from one pass. Asking first saves `scaling` its own."""
-        with serial_blas():
+        with serial_blas(self.n * self.p**2):
             moments = self.known_moments or self._moments()
-        if not np.isfinite(moments.covariance.trace()):
+        if not math.isfinite(moments.covariance.trace()):
             self.refuse_values()
         return moments
 
@@ -164,7 +167,7 @@ class Design(ABC):
             mean, variance = self.moments.mean[:-1], self.moments.covariance.diagonal()[:-1]
         else:
             mean, variance = self._statistics()
-            if not np.isfinite(variance.sum()):
+            if not math.isfinite(variance.sum()):
                 self.refuse_values()
         deviation = np.sqrt(np.maximum(variance, 0.0))
         size = deviation if self.intercept else np.hypot(deviation, mean)

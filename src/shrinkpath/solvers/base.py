@@ -57,7 +57,7 @@ class Solver(ABC):
         `terms` replace the problem's own penalty.
         """
         terms = terms or self.problem.terms
-        if (alphas[1:] < alphas[:-1]).all():
+        if not np.count_nonzero(alphas[1:] >= alphas[:-1]):
             return self._solve_falling(alphas, terms, start)
         distinct, position = np.unique(-alphas, return_inverse=True)
         return self._solve_falling(-distinct, terms, start).take(position)

@@ -1,5 +1,6 @@
 """The intercept-only fit of a smooth loss, which sets the scale of every tolerance."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -38,11 +39,12 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
             sums = weights @ loss.value(y, scores), -np.vdot(residuals, slope), bend
             return np.concatenate([sums, residuals.sum(axis=1), dots(block, residuals).ravel()])
 
-    (perfect, *_), mean, offset = blocks.reduce(means)
-    intercept = loss.link(mean) - offset if design.intercept else np.zeros(outputs)
+    totals = blocks.reduce(means)
+    perfect = totals[0, 0]
+    intercept = loss.link(totals[1]) - totals[2] if design.intercept else np.zeros(outputs)
     sums = blocks.reduce(lambda block: measure(block, intercept))
     excess, curvature, balance = sums[0] - perfect, sums[2], sums[3 : 3 + outputs]
-    if not np.isfinite(excess + (steepness := balance @ balance)):
+    if not math.isfinite(excess + (steepness := balance @ balance)):
         raise ValueError(
             f"The {loss.name} loss is not finite at the null model. "
             "Check that y is in its domain, and that the offset is on the score's scale."
@@ -57,4 +59,4 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
         intercept = points[1]
         sums = blocks.reduce(lambda block: measure(block, intercept))
     excess = max(sums[0] - perfect, 1e-15 * abs(perfect), 1e-300)
-    return NullModel(intercept, float(excess), float(np.sqrt(sums[1])), sums[3 + outputs :])
+    return NullModel(intercept, float(excess), math.sqrt(sums[1]), sums[3 + outputs :])

@@ -163,7 +163,7 @@ class ScreenedSolver(Solver):
         return WorkingSet(coordinates, self.design.p, self.loss.outputs)
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
-        with serial_blas():
+        with serial_blas(self.design.n * len(terms.l1) ** 2):
             trail = self._resting if terms is self.problem.terms else self._null_trail()
             if start is not None:
                 trail = self._trail_from(start, trail)
@@ -224,7 +224,7 @@ class ScreenedSolver(Solver):
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)
-        if self.design.intercept:
+        if self.design.intercept and np.count_nonzero(fits.balance):
             worst = np.maximum(worst, np.abs(fits.balance).max(axis=1))
         scaling = self.design.scaling
         if len(working.columns) < self.design.p:

@@ -53,14 +53,13 @@ class SmoothSolver(ScreenedSolver):
     @cached_property
     def rough(self) -> bool:
         """Whether to try Hessians in single precision."""
-        spread = self.design.scaling.spread
-        sizes = spread[spread > 0] ** 2 * self.null.curvature
-        return self.dense and bool(((sizes > 1e-15) & (sizes < 1e15)).all())
+        sizes = self.design.scaling.spread * self.null.curvature**0.5
+        return self.dense and not np.count_nonzero(sizes[(sizes < 3e-8) | (sizes > 3e7)])
 
     def _objective_on(self, working: WorkingSet, sweeps: bool) -> Objective:
         """The objective on a working set: the last one, if the set is the same."""
         last = getattr(self, "_objective", None)
-        if last and np.array_equal(last.working.coordinates, working.coordinates):
+        if last and last.working.coordinates.tobytes() == working.coordinates.tobytes():
             return last
         return Objective(self.design, self.loss, working, sweeps)
 
@@ -74,9 +73,8 @@ class SmoothSolver(ScreenedSolver):
         spread = design.scaling.spread[working.columns]
         easy = ridge.mean() > 0.1 * self.null.curvature * spread.max() ** 2
         # A sweep's cost grows with the classes, and a Hessian's with their square.
-        return width > min(
-            (250 if easy else 500) + design.n * outputs, 800 if outputs > 8 else 3000
-        )
+        most = 800 if outputs > 8 else 3000
+        return width > min(most, (250 if easy else 500) + design.n * outputs)
 
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
@@ -88,21 +86,18 @@ class SmoothSolver(ScreenedSolver):
             null.excess,
             null.curvature,
             gap=_SAFETY * self.problem.tol * null.excess,
-            slack=1e-12 * np.append(sizes, [null.noise] * outputs) + 1e-300,
+            slack=1e-12 * np.concatenate([sizes, [null.noise] * outputs]) + 1e-300,
             polish=self.polish,
             rough=self.rough and not sweeps,
             stopping=self.stopping if sweeps else None,
         )
-        known, rows = len(trail.alphas), len(trail.alphas) + len(alphas)
-        points, gradients = np.empty((2, rows, width + outputs))
+        known, levels = len(trail.alphas), np.concatenate([trail.alphas, alphas])
+        points, gradients = np.empty((2, len(levels), width + outputs))
         points[:known, :width], points[:known, width:] = trail.coef, trail.intercept
         gradients[:known, :width], gradients[:known, width:] = trail.gradient, trail.balance
         screened = not self.whole and width <= self.most_screened
-        residuals = np.empty((rows, outputs, design.n)) if screened else None
-        terms, levels = (
-            terms.with_intercepts(outputs, design.intercept),
-            np.append(trail.alphas, alphas),
-        )
+        residuals = np.empty((len(levels), outputs, design.n)) if screened else None
+        terms = terms.with_intercepts(outputs, design.intercept)
         newton = Newton(self._objective, terms, accuracy, levels, points, gradients, residuals)
         newton.follow(known)
         self.rough = newton.rough or (self.rough and sweeps)
@@ -125,8 +120,8 @@ class SmoothSolver(ScreenedSolver):
         if alphas[-1] > 0 and terms is self.problem.terms and gains_from_rotation(self.problem):
             return self._solve_rotated(alphas, terms)
         solution = super()._solve_falling(alphas, terms, start)
-        unpenalised, coef = (alphas == 0) | ~terms.penalised.any(), solution.coef
-        if unpenalised.any() and terms.unbounded and 0 < len(solution.columns) <= 4000:
+        unpenalised, coef = (alphas == 0) | (np.count_nonzero(terms.penalised) == 0), solution.coef
+        if unpenalised[-1] and terms.unbounded and 0 < len(solution.columns) <= 4000:
             root = root_from_rows(self.design, solution.columns, None)
             coef[unpenalised] = Directions(root.matrix, root.noise).shortest(coef[unpenalised])
         return solution

@@ -11,6 +11,7 @@ from numpy import ndarray
 from scipy import linalg
 
 from ..design import Block, Design
+from ..threads import serial_blas
 
 _EPSILON = np.finfo(float).eps
 RIDGE_CONDITION = 1e7  # the most that a Gram matrix plus its ridge may have
@@ -75,9 +76,9 @@ def root_from_rows(design: Design, columns: ndarray, level: float | None) -> Roo
         if design.intercept:  # one Householder reflection
             mirror = table[:, 0].copy()
             mirror[0] += 1
-            table = linalg.blas.dger(
-                -1 / mirror[0], mirror @ table, mirror, a=table.T, overwrite_a=True
-            ).T
+            weights = mirror @ table
+            with serial_blas():  # SciPy's idle threads would hold up NumPy's
+                table = linalg.blas.dger(-1 / mirror[0], mirror, weights, a=table, overwrite_a=1)
     table = table[1:, 1:] if design.intercept else table
     center, scale, _, spread = design.scaling.take(columns)
     noise = _EPSILON * (

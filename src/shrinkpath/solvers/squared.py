@@ -91,7 +91,9 @@ class SquaredSolver(ScreenedSolver):
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
         """With no L1 term and no bounds the fits are linear in y, and need no path."""
-        if (alphas[-1] > 0 and terms.l1.any()) or not (terms.unbounded and terms.movable.any()):
+        if (alphas[-1] > 0 and np.count_nonzero(terms.l1)) or not (
+            terms.unbounded and terms.movable.any()
+        ):
             return super()._solve_falling(alphas, terms, start)
         if not terms.penalised.any():
             fit = self._linear_fits(np.zeros(1), terms).take([0] * len(alphas))
