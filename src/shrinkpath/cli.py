@@ -164,7 +164,7 @@ def study(
     seed: Annotated[int, typer.Option(help="Seeds the points.")] = 0,
 ) -> None:
     """See overfitting: fit polynomials of degree 1 to 20 to a noisy cosine."""
-    from .report.study import page, screen
+    from .report.study import screen
     from .study import Study
 
     with _plain_errors():
@@ -172,7 +172,9 @@ def study(
         found = Study(points, noise, seed)
         Console(highlight=False).print(*screen(found), sep="\n")
         if report:
-            write_atomically(report, page(found).encode())
+            from .report.study_page import study_page
+
+            write_atomically(report, study_page(found).encode())
         _tell(f"Wrote {report}." if report else "Add --report FILE.html for the figures.")
 
 

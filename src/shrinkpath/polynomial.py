@@ -20,21 +20,6 @@ MOST_DEGREE = 100
 _MOST_TERMS = 20_000
 
 
-def powers(x: ndarray, low: float, high: float, degree: int) -> ndarray:
-    """T₁ to T_degree of x, as (n, degree). Each stays within ±1 while x is in [low, high]."""
-    return chebyshev.chebvander((x - (low + high) / 2) / ((high - low) / 2 or 1.0), degree)[:, 1:]
-
-
-def to_monomials(low: float, high: float, degree: int) -> ndarray:
-    """The matrix whose row k holds T_k's coefficients of 1, x, x² and so on."""
-    domain = (low, high) if low < high else (low - 1, low + 1)
-    table = np.zeros((degree + 1, degree + 1))
-    for k in range(degree + 1):
-        coef = Chebyshev.basis(k, domain).convert(kind=Monomials).coef
-        table[k, : len(coef)] = coef
-    return table
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Polynomial:
     """An expansion of some columns to a degree. Make one with `Polynomial.learn`.
@@ -128,7 +113,7 @@ class Polynomial:
         terms = np.ones((len(self.exponents), X.shape[0]))
         for j, x in enumerate(_dense(X, self.columns).T):
             exponent = self.exponents[:, j]
-            table = powers(x, self.low[j], self.high[j], int(exponent.max())).T
+            table = _chebyshev(x, self.low[j], self.high[j], int(exponent.max())).T
             terms[exponent > 0] *= table[exponent[exponent > 0] - 1]
         if sparse.issparse(X):
             return sparse.hstack([X.tocsc()[:, self.others], sparse.csc_array(terms.T)], "csc")
@@ -139,31 +124,48 @@ class Polynomial:
 
         They are for reading. At a high degree they cancel, so predict with the fit itself.
         """
-        kept = len(self.others)
-        if fit.coef.shape[-1] != kept + len(self.exponents):
+        if fit.coef.shape[-1] != len(self.degrees):
             raise ValueError(
                 f"fit has {fit.coef.shape[-1]} coefficients, but this expansion has "
-                f"{kept + len(self.exponents)} columns. Give a fit to what `expand` returned."
+                f"{len(self.degrees)} columns. Give a fit to what `expand` returned."
             )
-        rows = [tuple(row) for row in self.exponents.tolist()] + [(0,) * len(self.columns)]
-        place = {row: kept + t for t, row in enumerate(rows)}
-        coef = np.concatenate([fit.coef, np.asarray(fit.intercept)[..., None]], axis=-1)
-        for j, exponent in enumerate(self.exponents.T):  # change one column's basis at a time
-            table, before = (
-                to_monomials(self.low[j], self.high[j], int(exponent.max())),
-                coef.copy(),
-            )
-            involved = np.flatnonzero(exponent)
-            coef[..., kept + involved] = 0
-            for t in involved:
-                lower = [place[(*rows[t][:j], k, *rows[t][j + 1 :])] for k in range(rows[t][j] + 1)]
-                coef[..., lower] += before[..., kept + t, None] * table[rows[t][j], : len(lower)]
-        return coef[..., -1][()], coef[..., :-1]
+        return in_monomials(self, fit.intercept, fit.coef)
 
     def __repr__(self) -> str:
         return (
             f"Polynomial(degree {self.degrees.max()}, {self.width} to {len(self.degrees)} columns)"
         )
+
+
+def in_monomials(basis: Polynomial, intercept: Any, coef: ndarray) -> tuple[Any, ndarray]:
+    """`Polynomial.monomials` of an intercept and coefficients, with any leading axes."""
+    kept = len(basis.others)
+    rows = [tuple(row) for row in basis.exponents.tolist()] + [(0,) * len(basis.columns)]
+    place = {row: kept + t for t, row in enumerate(rows)}
+    coef = np.concatenate([coef, np.asarray(intercept)[..., None]], axis=-1)
+    for j, exponent in enumerate(basis.exponents.T):  # change one column's basis at a time
+        table = _monomial_table(basis.low[j], basis.high[j], int(exponent.max()))
+        before, involved = coef.copy(), np.flatnonzero(exponent)
+        coef[..., kept + involved] = 0
+        for t in involved:
+            lower = [place[(*rows[t][:j], k, *rows[t][j + 1 :])] for k in range(rows[t][j] + 1)]
+            coef[..., lower] += before[..., kept + t, None] * table[rows[t][j], : len(lower)]
+    return coef[..., -1][()], coef[..., :-1]
+
+
+def _chebyshev(x: ndarray, low: float, high: float, degree: int) -> ndarray:
+    """T₁ to T_degree of x, as (n, degree). Each stays within ±1 while x is in [low, high]."""
+    return chebyshev.chebvander((x - (low + high) / 2) / ((high - low) / 2 or 1.0), degree)[:, 1:]
+
+
+def _monomial_table(low: float, high: float, degree: int) -> ndarray:
+    """The matrix whose row k holds T_k's coefficients of 1, x, x² and so on."""
+    domain = (low, high) if low < high else (low - 1, low + 1)
+    table = np.zeros((degree + 1, degree + 1))
+    for k in range(degree + 1):
+        coef = Chebyshev.basis(k, domain).convert(kind=Monomials).coef
+        table[k, : len(coef)] = coef
+    return table
 
 
 def _products(count: int, degree: int, interactions: bool) -> Iterable[tuple[int, ...]]:

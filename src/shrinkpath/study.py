@@ -1,7 +1,7 @@
 """The classic overfitting experiment: polynomials fitted to a few noisy points of a cosine."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray
@@ -65,8 +65,7 @@ class Study:
     def by_degree(self) -> DegreeValidation:
         """Least squares at every degree. Its training error is that of the training points."""
         found = cv_degree(self._x, self._y, range(1, HIGHEST + 1), cv=self._split, alphas=[0])
-        found.training[:] = [fit.training for fit in self.least_squares]
-        return found
+        return replace(found, training=np.array([fit.training for fit in self.least_squares]))
 
     @cached_property
     def least_squares(self) -> list[Example]:

@@ -1,7 +1,8 @@
-"""Users' text and numbers, made fit to show in a terminal, a figure or a page."""
+"""Users' text and numbers, made fit to show in a message, a terminal, a figure or a page."""
 
 import math
 import re
+from collections.abc import Sequence
 
 # Control characters drive a terminal and are illegal in SVG; bidirectional marks reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -36,3 +37,20 @@ def number(value: float, digits: int = 3) -> str:
     if not -4 <= magnitude < 12:
         return f"{value:.{digits - 1}e}"
     return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def quoted(words: Sequence[object], limit: int = 3) -> str:
+    """List users' words in a message.
+
+    Examples
+    --------
+    >>> quoted(list("abcde"))
+    '"a", "b", "c" and 2 more'
+    """
+    shown = ", ".join(f'"{printable(word, 60)}"' for word in words[:limit])
+    return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
+
+
+def counted(count: int, noun: str = "row") -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

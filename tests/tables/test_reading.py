@@ -81,6 +81,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "header case": text(names=[" PRICE", "GRÖSSE ", "city", "sold"]),
     "units row": HEADER + "\nEUR,m2,,\n" + BODY,
+    "one unit": HEADER + "\n$,-,,\n" + BODY,
     "totals": CLEAN + f"Total,{sum(SIZE)},,\n",
     "totals and averages": CLEAN + "Total,1,,\nAverage,2,,\n",
     "unlabelled totals": CLEAN + f"{sum(PRICE)},{sum(SIZE)},,\n",

@@ -15,8 +15,8 @@ from numpy import ndarray
 
 from ..losses import Classifier, Loss, PiecewiseLinear
 from .base import OVERFLOW, Block, Blocks, Design, Scaling, Total
+from .device import ArrayColumns, Device
 from .moments import Moments
-from .rowsums import ArrayColumns, Device
 from .shards import Shard, Shards
 from .survey import Survey, merged, require_narrow, shard_moments, survey
 

@@ -1,6 +1,5 @@
 """Users' Dask and device arrays, cut into shards: runs of rows, each with its own y and weights."""
 
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,8 +10,9 @@ from numpy import ndarray
 from scipy import sparse
 
 from ..inputs import Names, as_offset, as_vector, is_dask, one_per, require_finite
+from .chunks import are_paired, chunk_sizes, dask_passes
+from .device import first_not_finite, is_foreign, on_host
 from .passes import Passes, Place
-from .rowsums import first_not_finite, is_foreign, on_host
 
 
 class Shard(NamedTuple):
@@ -73,7 +73,7 @@ class Arrays:
         X, y = _as_array(self.X), _as_array(y)
         if self.sizes is not None:
             return self
-        return replace(self, sizes=_sizes(y if _are_paired(X, y) else X))
+        return replace(self, sizes=chunk_sizes(y if are_paired(X, y) else X))
 
     def shards(self, y: Any, weights: Any, offset: Any, labelled: bool) -> Shards:
         X = _as_array(self.X)
@@ -87,8 +87,8 @@ class Arrays:
         if "y" not in sides:
             raise ValueError("y is None. Give one value per row of X.")
         sizes = self.sizes
-        if sizes is None and not all(_are_paired(X, side) for side in sides.values()):
-            sizes = _sizes(X)
+        if sizes is None and not all(are_paired(X, side) for side in sides.values()):
+            sizes = chunk_sizes(X)
         for name, side in sides.items():
             if side.ndim == 0 or (sizes and side.shape[0] > -1 and side.shape[0] != sum(sizes)):
                 raise ValueError(
@@ -96,7 +96,7 @@ class Arrays:
                     + (f": {sum(sizes)} in all." if sizes else ".")
                 )
         if is_dask(X):
-            passes = _dask_passes(X, list(sides.values()), sizes)
+            passes = dask_passes(X, list(sides.values()), sizes)
             passes.count = int(bool(sizes) and np.isnan(X.shape[0]))  # to count the rows
         else:
             passes = Passes([[X, *map(on_host, sides.values())]], None)
@@ -167,60 +167,3 @@ def _as_array(values: Any) -> Any:
     if is_dask(values):
         return values.to_dask_array() if hasattr(values, "to_dask_array") else values
     return values if is_foreign(values) else np.asanyarray(values)
-
-
-def _are_paired(X: Any, side: Any) -> bool:
-    """Whether two arrays have chunks of unknown size, as many each, to be matched one to one."""
-    return (
-        all(is_dask(array) and array.ndim and np.isnan(array.shape[0]) for array in (X, side))
-        and X.numblocks[0] == side.numblocks[0]
-    )
-
-
-def _sizes(array: Any) -> tuple[int, ...]:
-    """The rows in each chunk. Unknown ones cost a pass."""
-    if not is_dask(array):
-        return (array.shape[0],)
-    return (array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array).chunks[0]
-
-
-def _dask_passes(X: Any, sides: list[Any], sizes: tuple[int, ...] | None) -> Passes:
-    import dask.array
-    from dask.task_spec import List, TaskRef
-
-    def aligned(side: Any) -> Any:
-        if not is_dask(side):
-            values, name = on_host(side), f"rows-{uuid.uuid4().hex}"
-            return dask.array.from_array(values, (sizes, *values.shape[1:]), name=name)
-        if _are_paired(X, side):
-            return side
-        known = side.copy().compute_chunk_sizes() if np.isnan(side.shape[0]) else side
-        return known.rechunk({0: sizes})
-
-    arrays = [X, *map(aligned, sides)]
-    arrays = [array.rechunk({1: -1}) if array.ndim > 1 else array for array in arrays]
-    # Optimised as one, arrays that come from the same source read it once.
-    graph = dask.highlevelgraph.HighLevelGraph.merge(*(array.dask for array in arrays))
-    keys = [list(dask.core.flatten(array.__dask_keys__())) for array in arrays]
-    tasks = dict(dask.array.optimize(graph, keys))
-    parts = [List(*map(TaskRef, part)) for part in zip(*keys, strict=True)]
-    return Passes(parts, _sent_once(tasks))
-
-
-def _sent_once(tasks: dict[Any, Any]) -> dict[Any, Any]:
-    """Move the NumPy arrays that a graph embeds to the cluster, if there is one, for all passes.
-
-    They go as tasks, so the scheduler can make them again if a worker dies.
-    """
-    import dask
-
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    embedded = {
-        key: task
-        for key, task in tasks.items()
-        if isinstance(getattr(task, "value", task), ndarray)
-    }
-    if not (embedded and hasattr(client, "scatter")):
-        return tasks
-    futures = client.get(embedded, list(embedded), sync=False)  # type: ignore[union-attr]
-    return tasks | dict(zip(embedded, futures, strict=True))

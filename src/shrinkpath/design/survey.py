@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 
 from ..inputs import as_labels
+from .device import Device, moments_of
 from .moments import Moments
-from .rowsums import Device, moments_of
 from .shards import Shard, Shards, naming, require_finite_shard
 
 MOST_COLUMNS = 10_000  # times the classes, for softmax: the side of a Hessian

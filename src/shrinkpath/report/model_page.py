@@ -5,14 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.ticker import FuncFormatter
 
-from ..results import Path
 from ..tables.findings import Coefficient, Confusion, Scatter
 from ..tables.model import Model
 from ..validation.judging import wilson
 from . import wording
 from .figures import BLUE, GREY, INK, house_style, inline_svg, literal, page_axes
 from .page import render
-from .paths import alpha_axis, error_curves, plot_path
+from .paths import LABEL_WIDTH, alpha_axis, coefficient_lines, error_curves
 
 _TERMS_SHOWN, _MOST_TERMS = 20, 2000
 _SIZE = (5.4, 3.5)
@@ -43,21 +42,9 @@ def model_page(model: Model) -> str:
 
 @house_style()
 def _path(model: Model) -> Axes:
-    curves = model.curves
-    coef, alphas = np.transpose(list(curves.terms.values())), np.array(curves.alphas)
-    path = Path(
-        coef=coef,
-        intercept=0 * alphas,
-        l1_ratio=model.l1_ratio,
-        power=None,
-        loss=model.target.solver_loss(),
-        names=tuple(curves.terms),
-        needs_offset=False,
-        alphas=alphas,
-        optimality=0 * alphas,
-        deviation=np.ones(coef.shape[1]),
-    )
-    ax = plot_path(path, page_axes(_SIZE))
+    ax, terms = page_axes(_SIZE), model.curves.terms
+    labels, table = [literal(term, LABEL_WIDTH) for term in terms], np.transpose([*terms.values()])
+    coefficient_lines(ax, np.array(model.curves.alphas), table, labels.__getitem__)
     ax.axvline(model.alpha, color=INK, linestyle="--", linewidth=0.9)
     ax.set_ylabel("Size of effect over classes" if len(model.coef) > 1 else "Standardised effect")
     return ax

@@ -1,5 +1,6 @@
 """Figures along a path: the coefficients, the held-out error, and its parts."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from numpy import ndarray
+from scipy.optimize import isotonic_regression
 
 from ..results import Path
 from ..validation import BiasVariance, CrossValidation, DegreeValidation
@@ -25,6 +27,7 @@ from .figures import (
 )
 
 _MOST_LINES = 2000  # beyond these, the smallest coefficients only blacken the axis
+LABEL_WIDTH = 22  # characters
 _LABEL_GAP = 0.055  # of the axes' height
 
 
@@ -43,13 +46,28 @@ def alpha_axis(ax: Axes, alphas: ndarray) -> None:
 @house_style()
 def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     """Draw standardised coefficients against alpha, and name the largest."""
-    ax = user_axes(ax)
-    order, p = np.argsort(-path.alphas, kind="stable"), len(path.deviation)
-    alphas, table = path.alphas[order], path.coef.reshape(len(path), -1)
-    deviation = np.resize(path.deviation, table.shape[1])
-    sizes = np.maximum(table.max(axis=0), -table.min(axis=0)) * deviation
+
+    def label(coordinate: int) -> str:
+        k, j = divmod(coordinate, len(path.deviation))
+        name = literal(f"x{j}" if path.names is None else path.names[j], LABEL_WIDTH)
+        if path.classes is None or path.coef.ndim == 2:
+            return name
+        return f"{name} ({literal(path.classes[k], 12)})"
+
+    ax, table = user_axes(ax), (path.coef * path.deviation).reshape(len(path), -1)
+    coefficient_lines(ax, path.alphas, table, label)
+    ax.set_ylabel("standardised coefficient")
+    return ax
+
+
+def coefficient_lines(
+    ax: Axes, alphas: ndarray, table: ndarray, label: Callable[[int], str]
+) -> None:
+    """Draw each column of `table` against alpha, and label the largest."""
+    order = np.argsort(-alphas, kind="stable")
+    sizes = np.maximum(table.max(axis=0), -table.min(axis=0))
     shown = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LINES)]
-    lines = (table[:, shown][order] * deviation[shown]).T
+    alphas, lines = alphas[order], table[:, shown][order].T
     named, others = lines[: len(PALETTE)], lines[len(PALETTE) :]
     marker = "o" if len(alphas) < 5 else None
 
@@ -62,23 +80,15 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
         ax.plot(alphas, line, color=color, linewidth=1.6, marker=marker)
     ax.autoscale_view()
     alpha_axis(ax, alphas)
-    ax.set_ylabel("standardised coefficient")
 
     bottom, top = ax.get_ylim()
     heights = _spaced((named[:, -1] - bottom) / (top - bottom))
-    for coordinate, height, color in zip(shown, heights, PALETTE, strict=False):
-        k, j = divmod(int(coordinate), p)
-        label = literal(f"x{j}" if path.names is None else path.names[j], 22)
-        if path.coef.ndim == 3 and path.classes is not None:
-            label += f" ({literal(path.classes[k], 12)})"
-        ax.text(1.015, height, label, color=color, va="center", transform=ax.transAxes)
-    return ax
+    for j, height, color in zip(shown.tolist(), heights, PALETTE, strict=False):
+        ax.text(1.015, height, label(j), color=color, va="center", transform=ax.transAxes)
 
 
 def _spaced(heights: ndarray) -> ndarray:
     """Heights near the given ones and in their order, far enough apart for a label each."""
-    from scipy.optimize import isotonic_regression
-
     if not len(heights):
         return heights
     order, steps = np.argsort(heights), _LABEL_GAP * np.arange(len(heights))

@@ -7,10 +7,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..tables.cells import counted
 from ..tables.findings import Coefficient
 from ..tables.model import Model
-from ..text import number, printable
+from ..text import counted, number, printable
 from . import wording
 
 _TERMS_SHOWN = 10

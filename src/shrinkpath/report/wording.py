@@ -2,22 +2,15 @@
 
 import numpy as np
 
-from ..tables.cells import counted, quoted
 from ..tables.findings import Coefficient, Confusion
 from ..tables.model import Model
-from ..text import number, printable
+from ..text import counted, number, printable, quoted
 
-METRICS = {
-    "rmse": "root mean squared error",
-    "mae": "mean absolute error",
-    "mse": "mean squared error",
-    "log-loss": "log loss",
-    "zero-one": "share misclassified",
-}
+_METRICS = {"rmse": "root mean squared error", "mae": "mean absolute error", "log-loss": "log loss"}
 
 
 def metric_name(metric: str) -> str:
-    return METRICS.get(metric, metric if "deviance" in metric else f"mean {metric} loss")
+    return _METRICS.get(metric, metric if "deviance" in metric else f"mean {metric} loss")
 
 
 def subject(model: Model) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .cells import counted, quoted
+from ..text import counted, quoted
 from .columns import Category, Column, Date, Number
 from .encoding import Encoding
 from .features import LevelFeature, NumberFeature

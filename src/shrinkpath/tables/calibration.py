@@ -77,8 +77,8 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
         own, others = self.coef[: encoding.width], self.coef[encoding.width :]
         expected = encoding.scores(variables, self.intercept, [own])[:, 0]
         distances = _distances(encoding, variables, prediction, self.centre)
-        for slope, column in zip(others, distances, strict=True) if any(others) else ():
-            expected += slope * column
+        if any(others):
+            expected += sum(b * column for b, column in zip(others, distances, strict=True))
         expected = np.maximum(expected, _NARROWEST)
         low, high = np.interp([(1 - level) / 2, (1 + level) / 2], known, self.quantiles)
         return prediction + expected * low, prediction + expected * high

@@ -1,7 +1,7 @@
 """Cells as text: which spellings are the same, and which mean that there is no value."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from ..text import printable
 
 Cells = Any  # an Arrow array, chunked or not
 
@@ -98,23 +96,6 @@ def sample(cells: Cells, size: int = SAMPLE) -> Cells:
         if places.size >= size // 40 or rows >= len(cells):
             break
     return words.take(places)
-
-
-def quoted(words: Sequence[object], limit: int = 3) -> str:
-    """List users' words in a message.
-
-    Examples
-    --------
-    >>> quoted(list("abcde"))
-    '"a", "b", "c" and 2 more'
-    """
-    shown = ", ".join(f'"{printable(word, 60)}"' for word in words[:limit])
-    return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
-
-
-def counted(count: int, noun: str = "row") -> str:
-    """Return "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,19 +8,9 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from ..text import number
+from ..text import counted, number, quoted
 from ..threads import Item, Result, parallel_map
-from .cells import (
-    SAMPLE,
-    Levels,
-    Parsed,
-    as_text,
-    counted,
-    folded,
-    quoted,
-    read_levels,
-    sample,
-)
+from .cells import SAMPLE, Levels, Parsed, as_text, folded, read_levels, sample
 from .dates import CYCLES, Order, days_of, is_dated, place_in_cycle, read_dates
 from .numbers import Mark, Spellings, is_numeric, is_symbol
 from .table import Table

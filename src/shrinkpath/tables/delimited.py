@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from .cells import counted, quoted
+from ..text import counted, quoted
 from .layout import HEAD_ROWS, find_header, name_columns, trim
 from .table import Table
 

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 from itertools import accumulate
-from types import SimpleNamespace
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from scipy import sparse
 
-from ..polynomial import MOST_DEGREE, Polynomial
+from ..polynomial import MOST_DEGREE, Polynomial, in_monomials
 from ..threads import cached_property
 from .cells import Levels
 from .columns import Variables
@@ -103,8 +102,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         if self._basis is None:
             return intercept, coef
         count = len(self._basis.degrees)
-        line: Any = SimpleNamespace(intercept=intercept, coef=coef[..., :count])
-        intercept, monomials = self._basis.monomials(line)
+        intercept, monomials = in_monomials(self._basis, intercept, coef[..., :count])
         return intercept, np.concatenate([monomials, coef[..., count:]], axis=-1)
 
     def size(self, rows: int) -> tuple[int, bool]:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import as_text, flags, fold, folded, is_missing, quoted
+from ..text import quoted
+from .cells import as_text, flags, fold, folded, is_missing
 from .numbers import Spellings, read_numbers
 from .table import name_keys
 
@@ -90,16 +91,17 @@ def _row(cells: pa.Table, row: int) -> list[str]:
 
 
 def _starts_with_units(cells: pa.Table) -> bool:
-    """No number in the first row, and words above at least two columns of numbers."""
+    """No number in the first row; and words above two columns of numbers, or only above one."""
     if cells.num_rows < 4:
         return False
     first = fold(pa.array(_row(cells, 0), pa.string()))
     if Spellings.of(first).shaped().any():
         return False
     words = ~is_missing(first)
+    enough = 1 if words.sum() == 1 and cells.num_columns > 2 else 2
     for row in (1, 2, 3):
         words &= Spellings.of(fold(pa.array(_row(cells, row)))).shaped()
-    return words.sum() >= 2
+    return words.sum() >= enough
 
 
 def _ends_with_totals(cells: pa.Table) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .cells import Levels, quoted
+from ..text import quoted
+from .cells import Levels
 from .columns import Variable
 from .findings import Coefficient, ErrorEstimate
 from .rows import Rows

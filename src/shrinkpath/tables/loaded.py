@@ -9,13 +9,13 @@ import numpy as np
 from ..losses import Huber
 from ..problem import pose
 from ..progress import Progress
+from ..text import counted
 from ..validation import folds, splits
 from ..validation.judging import Assessment, Outcome, judge
 from ..validation.metrics import as_metric
 from ..validation.resampling import run_tasks
 from ..validation.tuning import tune
 from . import accounts
-from .cells import counted
 from .encoding import Encoding
 from .memory import require_room
 from .options import Options

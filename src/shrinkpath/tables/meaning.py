@@ -7,20 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import (
-    NO,
-    SAMPLE,
-    YES,
-    Cells,
-    counted,
-    flags,
-    folded,
-    folded_name,
-    quoted,
-    read_levels,
-    sample,
-    spread,
-)
+from ..text import counted, quoted
+from .cells import NO, SAMPLE, YES, Cells, flags, folded, folded_name, read_levels, sample, spread
 from .columns import (
     Category,
     Column,

@@ -5,8 +5,8 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
+from ..text import counted, quoted
 from ..threads import thread_count
-from .cells import counted, quoted
 from .encoding import Encoding
 from .procedure import ALPHAS, FOLDS, L1_RATIOS
 from .target import Target

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..files import refuse_overwrite, write_atomically
-from ..text import number
+from ..text import counted, number, quoted
 from .calibration import Odds, Spread, class_chances
-from .cells import counted, quoted
 from .columns import Category, Column, Date, Variables, Warn, read_variables
 from .encoding import Encoding
 from .findings import (

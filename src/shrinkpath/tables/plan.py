@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .cells import quoted, read_levels
+from ..text import quoted
+from .cells import read_levels
 from .columns import Category, Column, Date, Number, Warn, by_column, read_variables
 from .meaning import Unusable, interpret, is_named_id, screen
 from .options import Options

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .cells import counted, quoted
+from ..text import counted, quoted
 from .delimited import read_delimited
 from .frames import from_frame, from_objects, spelt
 from .layout import HEAD_ROWS, find_header, name_columns, trim

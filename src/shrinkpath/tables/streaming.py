@@ -22,13 +22,13 @@ from ..design.survey import require_narrow
 from ..losses import Huber, PiecewiseLinear
 from ..problem import Problem
 from ..progress import Progress
+from ..text import counted
 from ..validation.folds import Folds
 from ..validation.judging import Assessment, from_tallies, shard_tally
 from ..validation.metrics import Tally, as_metric
 from ..validation.shards import Dealer, occupied
 from ..validation.tuning import tune
 from . import accounts
-from .cells import counted
 from .encoding import Encoding
 from .options import Options
 from .parts import cut_into_parts

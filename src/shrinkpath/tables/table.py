@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..text import quoted
 from ..threads import cached_property
-from .cells import SAMPLE, Cells, Parsed, folded, quoted, sample, spread
+from .cells import SAMPLE, Cells, Parsed, folded, sample, spread
 from .dates import Order
 from .numbers import Mark, Spellings, plain_numbers, read_numbers
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..losses import NAMED, Classifier, Huber, Loss, Quantile
-from .cells import MISSING, Levels, counted, folded, folded_name, quoted, read_levels
+from ..text import counted, quoted
+from .cells import MISSING, Levels, folded, folded_name, read_levels
 from .columns import Category, Date, Number, Warn, unreadable_words
 from .findings import require
 from .meaning import Unusable, interpret

@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 
 from ..design import Design
+from ..design.device import on_host
 from ..design.passes import Place
-from ..design.rowsums import on_host
 from ..design.sharded import ShardedDesign, refuse
 from ..design.shards import UNITS, Arrays
 from ..inputs import as_labels, is_dask

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from shrinkpath import cv_path
-from shrinkpath.design import rowsums
 
 
 def on_device(values):
@@ -18,7 +17,7 @@ def returned(monkeypatch):
     """The shapes of all that comes back from the device."""
     shapes, fetch = [], np.from_dlpack
     monkeypatch.setattr(np, "from_dlpack", lambda x, **k: shapes.append(x.shape) or fetch(x, **k))
-    monkeypatch.setattr(rowsums, "_DEVICE_ENTRIES", 8000)
+    monkeypatch.setattr("shrinkpath.design.device._DEVICE_ENTRIES", 8000)
     return shapes
 
 

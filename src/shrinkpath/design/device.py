@@ -94,7 +94,8 @@ class ArrayColumns:
         return np.zeros(len(self.scale))
 
     def times(self, coef: ndarray) -> ndarray:
-        return _writable(self.device.send(coef / self.scale) @ self.values.T)
+        scores = on_host(self.device.send(coef / self.scale) @ self.values.T)
+        return np.require(scores, requirements="W")  # callers add the intercept in place
 
     def dots(self, vectors: ndarray) -> ndarray:
         return on_host(self.device.send(vectors) @ self.values) / self.scale
@@ -141,7 +142,3 @@ def first_not_finite(X: Any) -> tuple[int, int, float] | None:
         return None
     row, column = (int(indices[0]) for indices in xp.nonzero(~finite))
     return row, column, float(X[row, column])
-
-
-def _writable(values: Any) -> ndarray:
-    return np.require(on_host(values), requirements="W")
