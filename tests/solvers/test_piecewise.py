@@ -12,7 +12,7 @@ from programs import ProgramOracle
 from scipy import linalg, sparse
 
 from shrinkpath import ConvergenceError, Huber, Quantile, fit_path
-from shrinkpath.solvers import ridged, saddle, sifting
+from shrinkpath.solvers.piecewise import ascent, saddle, sifting, simplex
 
 LOSSES = {"absolute": "absolute", "hinge": "hinge", 0.2: Quantile(0.2), 0.95: Quantile(0.95)}
 SHAPES = {"small": (40, 6), "tall": (400, 12), "wide": (25, 130)}
@@ -68,7 +68,7 @@ def test_sweeps_over_sparse_rows_agree_with_interior_steps(loss, monkeypatch):
     X = sparse.random_array((700, 1500), density=0.01, rng=rng)
     y = X @ rng.standard_normal(1500) + rng.standard_normal(700)
     y, options = y > 0 if loss == "hinge" else y, {"l1_ratio": 0.0, "alphas": [0.3, 0.1]}
-    monkeypatch.setattr(ridged.DualAscent, "solve", lambda *_: None)
+    monkeypatch.setattr(ascent.DualAscent, "solve", lambda *_: None)
     stepped = fit_path(X, y, loss, **options)
     monkeypatch.undo()
     steps = []
@@ -183,6 +183,7 @@ def test_many_rows_need_little_memory():
 
 
 def test_a_fit_that_is_not_certified_is_refused(base, monkeypatch):
+    monkeypatch.setattr(simplex, "_ATTEMPTS", [(0.5, simplex.ENOUGH)])
     monkeypatch.setattr(sifting, "_MOST_STEPS", 3)
     with pytest.raises(ConvergenceError, match="optimal"):
         fit_path(*base, "absolute", alphas=[0.01])

@@ -2,10 +2,10 @@
 
 from numpy import ndarray, uintp
 
-from .compile import kernel
+from .compile import in_place
 
 
-@kernel
+@in_place
 def ascend(
     data: ndarray,
     indices: ndarray,
@@ -14,20 +14,18 @@ def ascend(
     rows: ndarray,
     columns: ndarray,
     dual: ndarray,
-) -> float:
-    """Raise the dual along each row in `order`, and return the sum of those rows' gaps.
+) -> None:
+    """Raise the dual along each row in `order`.
 
     A row of `rows` holds a kink's place, its left and right slopes, and a bound on the dual's
     curvature. One of `columns` holds the gradient -Z'dual, the coefficient that it implies, and the
     l1, 1 / l2, lower and upper that turn one into the other.
     """
-    gap = 0.0
     for i in order:
         first, end = uintp(indptr[i]), uintp(indptr[i + 1])
         distance = -rows[i, 0]
         for k in range(first, end):
             distance += data[k] * columns[uintp(indices[k]), 1]
-        gap += ((rows[i, 2] if distance > 0 else rows[i, 1]) - dual[i]) * distance
         new = min(max(dual[i] + distance / rows[i, 3], rows[i, 1]), rows[i, 2])
         change, dual[i] = new - dual[i], new
         if change == 0:
@@ -37,4 +35,3 @@ def ascend(
             gradient, l1 = columns[j, 0] - change * data[k], columns[j, 2]
             coef = (max(gradient - l1, 0.0) + min(gradient + l1, 0.0)) * columns[j, 3]
             columns[j, 0], columns[j, 1] = gradient, min(max(coef, columns[j, 4]), columns[j, 5])
-    return gap

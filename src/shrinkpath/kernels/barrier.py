@@ -90,17 +90,3 @@ def sparse_gram(
             for b in range(a, end):
                 row[uintp(indices[b])] += weighted * data[b]
     return gram
-
-
-@kernel
-def audit(
-    distance: ndarray, dual: ndarray, left: ndarray, right: ndarray, cap: float
-) -> tuple[float, float, float]:
-    """The rows' loss, the same with distances capped, and their part of the duality gap."""
-    loss = capped = gap = 0.0
-    for i in range(distance.size):
-        slope = right[i] if distance[i] > 0 else left[i]
-        loss += slope * distance[i]
-        capped += slope * min(max(distance[i], -cap), cap)
-        gap += (slope - dual[i]) * distance[i]
-    return loss, capped, gap

@@ -24,6 +24,7 @@ def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
 
 _dpotrf = _routine("lapack", "dpotrf", 5)
 _dsyrk = _routine("blas", "dsyrk", 10)
+_dgemv = _routine("blas", "dgemv", 11)
 _ssyrk = _routine("blas", "ssyrk", 10)
 
 _LOWER, _PLAIN, _TRANSPOSED = (np.uint8(ord(letter)) for letter in "LNT")
@@ -85,3 +86,12 @@ def add_products(
 def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
     """Add R'R to the upper triangle of `total`, where R is the first `count` of `rows`."""
     add_products(rows, np.bool_(False), np.intp(0), count, 1.0, 1.0, total)
+
+
+@step
+def multiply(rows: ndarray, vector: ndarray, out: ndarray, combine: bool) -> None:
+    """Set `out` to each row's product with the vector; or if `combine`, add vector @ rows to it."""
+    width, count = _address(np.int32(rows.shape[1])), _address(np.int32(rows.shape[0]))
+    form, kept = _address(_PLAIN if combine else _TRANSPOSED), _address(1.0 if combine else 0.0)
+    a, x, y, unit = rows.ctypes.data, vector.ctypes.data, out.ctypes.data, _address(np.int32(1))
+    _dgemv(form, width, count, _address(1.0), a, width, x, unit, kept, y, unit)

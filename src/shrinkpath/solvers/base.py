@@ -109,6 +109,10 @@ class Solver(ABC):
         curvatures *= self.null.curvature
         return 100 * curvatures.sum(), curvatures.min() * (1e-3 if wide else 1e-4)
 
+    def affordable(self, alpha: float) -> float:
+        """This alpha, or a larger one if its fit is too slow to make unless a user asks for it."""
+        return alpha
+
     @cached_property
     def gradient_scale(self) -> float:
         """The largest gradient at the null model, unless that is only rounding error."""

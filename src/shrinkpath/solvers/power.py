@@ -64,6 +64,9 @@ class PowerSolver(Solver):
             return first, last * min(size ** (1 - q), 1)
         return first / (q * (size / 100) ** (q - 1)), last / (q * size ** (q - 1))
 
+    def affordable(self, alpha: float) -> float:
+        return self.inner.affordable(alpha)
+
     def spent(self, fit: Solution) -> float:
         return float(self.factor @ np.abs(fit.coordinates(self.design.p)) ** self.power)
 

@@ -15,7 +15,8 @@ _SIGN = np.int64(2**63 - 1)  # the bits below it
 
 def weighted_quantile(values: ndarray, weights: ndarray, level: float) -> float:
     """The value with a share `level` of the weight below it, or the middle of a gap that has."""
-    return float(_ends(values, weights, level).mean())
+    low, high = _ends(values, weights, level).tolist()
+    return (low + high) / 2
 
 
 def quantile_in_passes(blocks: Blocks, values: Callable[[Block], ndarray], level: float) -> float:
@@ -36,9 +37,9 @@ def quantile_in_passes(blocks: Blocks, values: Callable[[Block], ndarray], level
 
 
 def _ends(values: ndarray, weights: ndarray, level: float) -> ndarray:
-    order = np.argsort(values)
-    below = np.cumsum(weights[order], dtype=np.longdouble)
-    ends = np.searchsorted(below[:-1], below[-1] * (level + np.array([-1e-13, 1e-13])))
+    order = values.argsort()
+    below = np.add.accumulate(weights[order], dtype=np.longdouble)
+    ends = below[:-1].searchsorted([below[-1] * (level - 1e-13), below[-1] * (level + 1e-13)])
     return values[order[ends]]
 
 

@@ -178,6 +178,8 @@ def _is_falling(curve: Curve) -> bool:
     errors, metric, problem = _errors(curve), curve.metric, curve.solver.problem
     if _best(curve) < len(errors) - 1:
         return False
+    if curve.solver.affordable(deeper := curve.alphas[-1] / 10) > deeper:
+        return False
     gain = errors[-1 - _steps_per_decade(curve)] - errors[-1]
     ideal = min(metric.sign * limit for limit in metric.limits)
     left = errors[-1] - ideal if np.isfinite(ideal) else errors[0] - errors[-1]

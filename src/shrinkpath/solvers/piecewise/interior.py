@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from ..kernels import barrier
+from ...kernels import barrier
 from .saddle import PivotedSaddle, Saddle
 
 
@@ -30,7 +30,6 @@ class Kinks(NamedTuple):
     ridge: ndarray
     linear: ndarray
     unit: float  # a large distance
-    reach: ndarray  # a large move, for each coefficient
 
 
 class Interior:
@@ -42,10 +41,11 @@ class Interior:
     def __init__(
         self, kinks: Kinks, point: ndarray, dual: ndarray, blur: float, careful: bool
     ) -> None:
+        # On the rows' side, columns with no stiffness would drown what the kinks give.
+        wide = len(point) > 1.3 * kinks.Z.shape[0] + 50
+        by_rows = wide and bool(kinks.ridge.any() or not kinks.give.any())
+        self.system = PivotedSaddle(kinks.Z, kinks.unit) if careful else Saddle(kinks.Z, by_rows)
         self.kinks, self.point = kinks, point
-        self.system = (
-            PivotedSaddle(kinks.Z, kinks.reach, kinks.unit) if careful else Saddle(kinks.Z)
-        )
         self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
         t, width = self._distances(point, dual), blur * kinks.share / span
         lesser = width + width**2 / (np.sqrt(t**2 / 4 + width**2) + np.abs(t / 2))
@@ -57,14 +57,14 @@ class Interior:
         self.trial, self.loss, self.no_aim = np.zeros((3, *self.parts.shape))
 
         # A slight pull towards the current point gives coefficients with no ridge some stiffness.
-        self.damping = (kinks.ridge == 0) / kinks.reach**2 * (1e-10 if careful else 1)
+        self.damping = (kinks.ridge == 0) / kinks.unit**2 * (1e-10 if careful else 1)
         self.curved, self.least_damping, self.give = kinks.ridge.any(), 0.0, np.zeros(len(t))
         self.give[: self.rows] = kinks.give
         if careful:  # just enough to keep dependent rows and columns apart
             self.least_damping = 1e-12 * kinks.unit
             self.give[: self.rows] += 1e-13 * kinks.unit
         elif self.curved:  # the ridge must not be lost in the rounding of far larger terms
-            ridge, unit = (kinks.ridge * kinks.reach**2)[kinks.ridge > 0].min(), kinks.unit
+            ridge, unit = kinks.ridge[kinks.ridge > 0].min() * kinks.unit**2, kinks.unit
             self.least_damping = 1e-10 * ridge * self.system.by_rows
             firmest = np.maximum(1e12 * ridge / (unit * len(point)), 1e5 * span[: self.rows])
             self.give[: self.rows] = np.maximum(kinks.give, unit / firmest)

@@ -11,18 +11,19 @@ from numpy import ndarray
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotrs
 
-from ..errors import ConvergenceError
-from ..kernels.barrier import sparse_gram
-from ..threads import checkpoint
+from ...design.dense import product
+from ...errors import ConvergenceError
+from ...kernels.barrier import sparse_gram
+from ...threads import checkpoint
 
-_PANEL = 1024  # a large factor is made in panels, between which Ctrl-C gets a look
+_PANEL = 384  # a large factor is made in panels, which share out among threads and heed Ctrl-C
 
 
 class Saddle:
     """Z is a NumPy array or a SciPy sparse one."""
 
-    def __init__(self, Z: Any) -> None:
-        self.by_rows = Z.shape[1] > 1.3 * Z.shape[0] + 50
+    def __init__(self, Z: Any, by_rows: bool) -> None:
+        self.by_rows = by_rows
         if isinstance(Z, ndarray):
             self.Z, self.flipped = Z, Z.T
         else:
@@ -52,12 +53,12 @@ class Saddle:
 class PivotedSaddle(Saddle):
     """Slower, but keeps the firmest rows out of the Gram matrix, which squares their conditioning.
 
-    `reach` is a large move for each coefficient, and `unit` a large distance.
+    `unit` is a large distance.
     """
 
-    def __init__(self, Z: Any, reach: ndarray, unit: float) -> None:
-        super().__init__(Z)
-        self.by_rows, self.reach, self.unit = False, reach, unit
+    def __init__(self, Z: Any, unit: float) -> None:
+        super().__init__(Z, by_rows=False)
+        self.root = np.sqrt(unit)
 
     def factor(self, firmness: ndarray, stiffness: ndarray) -> None:
         self.firm = np.argsort(-firmness)[: len(stiffness) + 300]
@@ -67,7 +68,7 @@ class PivotedSaddle(Saddle):
         rows = rows if isinstance(rows, ndarray) else rows.toarray()
         corner = gram + np.triu(gram, 1).T + np.diag(stiffness)
         matrix = np.block([[corner, rows.T], [rows, np.diag(-1 / firmness[self.firm])]])
-        self.scale = np.append(self.reach, np.ones(len(rows))) / np.sqrt(self.unit)
+        self.scale = np.repeat([self.root, 1 / self.root], [len(stiffness), len(rows)])
         self.pieces = dgetrf(matrix * np.outer(self.scale, self.scale))[:2]
 
     def solve(self, force: ndarray, excess: ndarray) -> tuple[ndarray, ndarray]:
@@ -108,7 +109,7 @@ def _in_panels(matrix: ndarray) -> tuple[ndarray, int]:
     for first in range(0, len(lower), _PANEL):
         checkpoint()
         done, own = slice(first), slice(first, first + _PANEL)
-        panel = lower[first:, own] - lower[first:, done] @ lower[own, done].T
+        panel = lower[first:, own] - product(lower[own, done], lower[first:, done].T).T
         lower[own, own], failed = dpotrf(panel[:_PANEL], 1, 0)
         if failed:
             break

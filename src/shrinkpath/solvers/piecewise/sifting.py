@@ -7,14 +7,23 @@ term holds at 0 drop out. Both are only guesses: a fit is accepted by its dualit
 import numpy as np
 from numpy import ndarray
 
-from ..errors import ConvergenceError
-from ..penalty import Terms
-from ..threads import checkpoint
+from ...errors import ConvergenceError
+from ...penalty import Terms
+from ...threads import checkpoint
 from .interior import Interior, Kinks
 from .program import ENOUGH, EXACT, Pair, Program
 
 _MOST_STEPS = 200
 _PRESSING = 0.8  # the share of its L1 weight at which a gradient puts a column in the working set
+MOST_HELD = 5000  # rows on their kinks: a step costs the cube of their number
+
+
+def too_large(alphas: str) -> ValueError:
+    return ValueError(
+        f"The exact fit would have more than {MOST_HELD:,} non-zero coefficients, the limit for "
+        f"a loss with a kink. Use {alphas}, ridge (l1_ratio=0) on sparse X, or a smooth loss: "
+        "'logistic' in place of hinge, and 'huber' in place of absolute."
+    )
 
 
 class Sifter:
@@ -26,7 +35,7 @@ class Sifter:
     def solve(self, terms: Terms, guess: Pair, close: bool) -> Pair:
         """The minimiser, from a guess that may or may not be `close` to it."""
         columns = (terms.movable & (terms.l1 == 0)) | (guess.point != 0)
-        columns |= _pressing(terms, guess, _PRESSING, columns)
+        columns |= self.program.pressing(guess, terms, _PRESSING, columns, 50 + columns.sum())
         first, count = guess, self.count if close else len(guess.dual)
         near = self._nearest(guess, count)
         while True:
@@ -40,7 +49,7 @@ class Sifter:
                 continue
             if crossed.any():
                 near |= crossed | self._nearest(fit, count)
-            columns |= _pressing(terms, fit, _PRESSING, columns)
+            columns |= self.program.pressing(fit, terms, _PRESSING, columns, 50 + columns.sum())
             guess = fit
 
     def _solve_on(
@@ -61,7 +70,9 @@ class Sifter:
                 slopes = program.distance(held) / np.maximum(program.give, 1e-300)
             slopes = np.clip(slopes, program.left, program.right)
             fit = program.pair(held, slopes)
-            return fit, not _pressing(terms, fit, 1, chosen).any()
+            return fit, not program.pressing(fit, terms, 1, chosen, 1).any()
+        if min(len(rows), len(columns)) > 2 * MOST_HELD:
+            raise too_large("larger alphas")
         far = np.where(guess.distance > 0, program.right, program.left) * ~near
         kinks, own = self._kinks(terms.take(columns), guess, rows, columns, held, far)
         blur = np.minimum(np.abs(guess.distance[rows]), 10 * program.unit).mean()
@@ -74,7 +85,7 @@ class Sifter:
 
         def whole(part: ndarray, duals: ndarray) -> Pair:
             point, dual = held.copy(), far.copy()
-            point[columns] = part * (np.abs(part) > 1e-14 * kinks.reach)
+            point[columns] = part * (np.abs(part) > 1e-14 * program.unit)
             dual[rows] = duals[: len(rows)]
             return program.pair(np.minimum(np.maximum(point, terms.lower), terms.upper), dual)
 
@@ -102,7 +113,7 @@ class Sifter:
                 continue
             fit = whole(interior.point, interior.dual)
             look, ceiling = 0.0, max(ceiling, 3 * interior.gap)
-            if self._crossed(fit, near).any() or _pressing(terms, fit, 1, chosen).any():
+            if self._crossed(fit, near).any() or program.pressing(fit, terms, 1, chosen, 1).any():
                 return fit, False
             if tries > 8:
                 break
@@ -127,11 +138,11 @@ class Sifter:
     ) -> tuple[Kinks, ndarray]:
         """The problem on the working sets, and a guess at the duals of the coefficients' kinks."""
         program, (l1, l2, lower, upper) = self.program, terms
-        spread, zero = program.spread[columns], np.zeros(len(columns))
+        zero = np.zeros(len(columns))
         left, right = program.left[rows], program.right[rows]
         place = -program.distance(held)[rows] if held.any() else program.place[rows]
         # A bound is a kink too steep for the loss and the penalty together to climb.
-        wall = 2 * (program.steepest * spread + l1 + l2 * np.abs(terms.rest))
+        wall = 2 * (2 * program.steepest + l1 + l2 * np.abs(terms.rest))
         exists = np.array([l1 > 0, lower > -np.inf, upper < np.inf])
         own = np.array([[zero, lower, upper], [-l1, -wall, zero], [l1, zero, wall]])[:, exists]
         owner = np.nonzero(exists)[1]
@@ -146,7 +157,6 @@ class Sifter:
             l2,
             (far @ program.Z)[columns] if len(rows) < len(far) else zero,
             program.unit,
-            program.unit / spread,
         )
         point = guess.point[columns]
         force = guess.gradient[columns] - l2 * point
@@ -172,11 +182,3 @@ class Sifter:
     def _crossed(self, fit: Pair, near: ndarray) -> ndarray:
         """Mark the other rows that have ended on the wrong side of their kinks."""
         return ~near & ((fit.dual == self.program.right) != (fit.distance > 0))
-
-
-def _pressing(terms: Terms, fit: Pair, share: float, chosen: ndarray) -> ndarray:
-    """Mark the other columns whose gradient is most above a share of their L1 weight."""
-    push = np.maximum(fit.gradient * (terms.upper > 0), -fit.gradient * (terms.lower < 0))
-    push = np.where(terms.movable & ~chosen, push, 0) / np.maximum(terms.l1, 1e-200)
-    marked, most = push > share, 50 + int(chosen.sum())
-    return marked if marked.sum() <= most else push >= np.partition(push, -most)[-most]

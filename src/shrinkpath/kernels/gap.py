@@ -1,0 +1,49 @@
+"""The duality gap of fits under a sum of kinks and an elastic net."""
+
+from numpy import ndarray
+
+from .compile import in_place
+from .optimality import pull
+
+ERROR, SIZE, PULL = range(3)
+
+
+@in_place
+def audit(
+    fits: tuple[ndarray, ndarray, ndarray, ndarray],
+    kinks: tuple[ndarray, ndarray, ndarray],
+    terms: tuple[ndarray, ndarray, ndarray, ndarray],
+    alphas: ndarray,
+    unit: float,
+    out: ndarray,
+) -> None:
+    """For each fit: its relative gap, the size that this is relative to, and its largest pull.
+
+    `kinks` are the left slopes, the right ones and the give. The size is the objective, less
+    what gross outliers add to it.
+    """
+    points, duals, distances, gradients = fits
+    (left, right, give), (l1, l2, lower, upper) = kinks, terms
+    for t in range(alphas.size):
+        loss = size = gap = rest = worst = 0.0
+        for i in range(duals.shape[1]):
+            distance, low, high = distances[t, i], left[i], right[i]
+            slope = high if distance > 0 else low
+            loss += slope * distance
+            size += min(slope * distance, abs(slope) * 100 * unit)
+            gap += (slope - duals[t, i]) * distance
+            rest += give[i] * duals[t, i] ** 2 / 2
+        extent = unit
+        for j in range(points.shape[1]):
+            value = abs(points[t, j])
+            rest += alphas[t] * value * (l1[j] + l2[j] * value / 2)
+            extent += value
+        size += rest + 1e-7 * unit
+        for j in range(points.shape[1]):
+            lasso, ridge = alphas[t] * l1[j], alphas[t] * l2[j]
+            force = abs(pull(points[t, j], gradients[t, j], lasso, ridge, lower[j], upper[j]))
+            if force != 0:  # by convexity, it can gain at most the pull times how far it may move
+                gap += force * min(2 * size / lasso, force / (2 * ridge), extent)
+                worst = max(worst, force)
+        error = (min(gap, loss + rest) - 3e-15 * extent) / size
+        out[ERROR, t], out[SIZE, t], out[PULL, t] = error, size, worst
