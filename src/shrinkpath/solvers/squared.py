@@ -29,7 +29,9 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
     if not design.in_memory:
         return True
     if not isinstance(design, DenseDesign):
-        return design.p <= 100 or design.p <= min(design.n, 1000)
+        # Along a path, factoring a large matrix costs more than sweeping a thin X.
+        thin = count > 10 and problem.penalty.l1_ratio > 0 and design.p**3 > 4000 * design.entries
+        return design.p <= 100 or (design.p <= min(design.n, 1000) and not thin)
     most = 40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150)
     return design.p <= min(max(min(design.n, most), 100), _MOST_GRAM)
 

@@ -108,7 +108,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
     def size(self, rows: int) -> tuple[int, bool]:
         """Return the bytes of a design with so many rows, and whether it is stored sparse."""
         dense, stored = 8 * rows * self.width, 12 * rows * (self._starts[0] + len(self.categories))
-        thin = 3 * stored < dense and (self.width > 1000 or dense > 2e8)
+        thin = 3 * stored < dense and (self.width > 200 or dense > 2e8)
         return (stored if thin else dense), thin
 
     def design(self, variables: Variables) -> Any:
