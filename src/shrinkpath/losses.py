@@ -155,7 +155,7 @@ class Poisson(Loss):
     """Counts or rates with a log link: exp(eta) - y eta, for y >= 0."""
 
     def value(self, y: ndarray, eta: ndarray) -> ndarray:
-        return np.exp(eta) - y * eta
+        return formulas.poisson_value(y, eta)
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
         return formulas.poisson(y, eta)
@@ -224,7 +224,7 @@ class Logistic(Classifier):
     """Log loss for two classes."""
 
     def value(self, y: ndarray, eta: ndarray) -> ndarray:
-        return np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))
+        return formulas.logistic_value(y, eta)
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
         return formulas.logistic(y, eta)

@@ -9,8 +9,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_task = threading.local()  # `cancelled` is set while this thread runs a task
+_task = threading.local()  # a running task has `cancelled`, and under `interruptible` `abandoned`
 
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
@@ -53,11 +54,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         return [function(item) for item in items]
     queue = list(enumerate(items))[::-1]
     results: list[Any] = [None] * len(queue)
-    cancelled = threading.Event()
+    cancelled, abandoned = threading.Event(), getattr(_task, "abandoned", None)
     lock = threading.Lock()
 
     def drain() -> None:
-        _task.cancelled = cancelled
+        _task.cancelled, _task.abandoned = cancelled, abandoned
         try:
             while not cancelled.is_set():
                 with lock:
@@ -86,11 +87,35 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     return results
 
 
+def interruptible(function: Callable[[], Result]) -> Result:
+    """`function()`, on another thread, so that Ctrl-C need not wait for a long call of BLAS to end.
+
+    The work that Ctrl-C abandons ends at its next `checkpoint`.
+    """
+    if threading.current_thread() is not threading.main_thread() or any(vars(_task).values()):
+        return function()
+    abandoned = threading.Event()
+
+    def run() -> Result:
+        _task.abandoned = abandoned
+        return function()
+
+    thread = ThreadPoolExecutor(1, thread_name_prefix="shrinkpath")
+    try:
+        future = thread.submit(copy_context().run, run)
+        while not wait([future], 0.1).done:  # a signal may wake another thread than this one
+            pass
+        return future.result()
+    finally:
+        abandoned.set()
+        thread.shutdown(wait=False)
+
+
 def checkpoint() -> None:
     """End a task whose `parallel_map` has failed or met Ctrl-C. Long loops call this."""
-    cancelled = getattr(_task, "cancelled", None)
-    if cancelled and cancelled.is_set():
-        raise CancelledError
+    for event in vars(_task).values():
+        if event and event.is_set():
+            raise CancelledError
 
 
 def even_slices(length: int, count: int) -> list[slice]:

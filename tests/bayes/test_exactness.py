@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from shrinkpath import Quantile, fit_path, posterior
+from shrinkpath import Loss, Quantile, fit_path, posterior
+from shrinkpath.bayes.chains import GaussianChain
 from shrinkpath.bayes.diagnostics import diagnose
 
 N = 14
@@ -134,6 +135,57 @@ def test_three_classes_under_priors_that_sum_to_zero(prior):
     post = sample(X[:, None], labels, "softmax", prior=prior, intercept=False, draws=700)
     assert_follows(post.coef[..., 0, 0], grid, joint.sum(axis=1))
     assert_allclose(post.coef.sum(axis=2), 0, atol=1e-12)
+
+
+class OwnPoisson(Loss):
+    """Kernels don't know it, so its chain runs as Python."""
+
+    def value(self, y, eta):
+        return np.exp(eta) - y * eta
+
+    def gradient_hessian(self, y, eta):
+        return np.exp(eta) - y, np.exp(eta)
+
+
+@pytest.mark.parametrize(
+    ("loss", "prior", "rows", "scans"),
+    [
+        ("squared", "horseshoe", 3, 0),
+        ("squared", "horseshoe", 6, 0),
+        ("squared", "laplace", 3, 5),
+        ("squared", "laplace", 6, 5),
+        ("logistic", "horseshoe", 3, 0),
+        ("poisson", "horseshoe", 6, 0),
+        (OwnPoisson(), "horseshoe", 6, 0),
+    ],
+)
+def test_correlated_columns_against_weighted_draws_of_the_prior(
+    loss, prior, rows, scans, monkeypatch
+):
+    monkeypatch.setattr(GaussianChain, "_scans_enough", lambda *_: scans)
+    rng, factor = np.random.default_rng(2), np.array([1, 2, 0.5, 1])
+    columns = rng.standard_normal((rows, 1)) + 0.5 * rng.standard_normal((rows, 4))
+    columns /= np.sqrt((columns**2).mean(axis=0))
+    kind = loss if isinstance(loss, str) else "poisson"
+    y = {"squared": 3 * columns[:, 0], "logistic": np.arange(rows) > 0}.get(kind, np.arange(rows) % 3)
+
+    scale = np.abs(rng.standard_cauchy((300_000, 1)))
+    coef = rng.laplace(size=(len(scale), 4))
+    if prior == "horseshoe":
+        coef = rng.standard_cauchy(coef.shape) * rng.standard_normal(coef.shape)
+    coef *= scale / factor
+    energy = mean_loss(kind, y, np.minimum(coef @ columns.T, 500))
+    if kind == "logistic":  # the tapers, with the factors' geometric mean at 1
+        energy += (scale[:, 0] * 4 / 30) ** 2 + 0.01 * (coef**2).sum(axis=1) / 2
+    weights = np.exp(energy.min() - energy)
+
+    options = {"intercept": False, "standardize": False, "penalty_factor": factor, "dispersion": 1}
+    draws = 20_000 if isinstance(loss, str) else 400
+    post = sample(columns, y, loss, prior=prior, draws=draws, **options)
+    count = 1 / (1 / diagnose(post.coef)[0] + (weights**2).sum() / weights.sum() ** 2)
+    for level in (0.05, 0.3, 0.7, 0.95):
+        below = weights @ (coef < np.quantile(post.coef[0], level, axis=0)) / weights.sum()
+        assert (np.abs(below - level) < 4.5 * np.sqrt(level * (1 - level) / count)).all()
 
 
 WIDE = [("squared", *case) for case in PROPER]

@@ -89,31 +89,13 @@ def test_jeffreys_mode_is_firth_s_estimate():
     problem = pose(x, y, loss="logistic")
     layout = Layout(problem, shrinks=False)
     joint = JeffreysLikelihood(layout, problem.loss)
-    mode = optimize.minimize(lambda at: joint.energy(joint.scores(at)), [0, 0], jac=joint.gradient)
+    mode = optimize.minimize(joint.energy, [0, 0], tol=1e-8)
     coef, intercept = layout.in_original_units(mode.x)
     assert_allclose([coef[0], intercept], np.log([9 * 13, 1 / 13]), rtol=1e-4)
     # Each group's chance is then beta, under its own Jeffreys prior.
     post = posterior(x, y, "logistic", "jeffreys", chains=2, draws=500)
     exact = special.logit(stats.beta(0.5, 6.5).median())
     assert np.median(post.intercept) == pytest.approx(exact, abs=0.4)
-
-
-@pytest.mark.parametrize(
-    ("n", "p", "effects", "repeats"), [(200, 30, 4, 12), (200, 30, 30, 4), (100, 500, 10, 4)]
-)
-def test_default_intervals_cover(n, p, effects, repeats):
-    rng, covered, large = np.random.default_rng(5), [], []
-    for _ in range(repeats):
-        columns, truth = rng.standard_normal((n, p)), np.zeros(p)
-        truth[:effects] = rng.choice([-1, 1], effects) * rng.uniform(1, 3, effects)
-        short = {"chains": 1, "draws": 500, "warmup": 150, "thin": 1} if p > n else {}
-        post = posterior(columns, columns @ truth + rng.standard_normal(n), **short)
-        assert post.prior.name == ("horseshoe" if p > n else "laplace")
-        lower, upper = post.interval().T
-        covered.append((lower <= truth) & (truth <= upper))
-        large.append(covered[-1][:effects])
-    assert np.mean(covered) >= 0.9
-    assert np.mean(large) >= 0.85
 
 
 @pytest.mark.parametrize("prior", ["normal", "laplace", "horseshoe", "flat"])

@@ -3,16 +3,16 @@ import io
 import sys
 import threading
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
-from shrinkpath import ConvergenceError, posterior, progress
+from shrinkpath import ConvergenceError, bayesian_bootstrap, posterior, progress
 from shrinkpath.bayes import sampler
 from shrinkpath.bayes.chains import Chain
 from shrinkpath.bayes.diagnostics import diagnose
-from shrinkpath.kernels import gibbs, mixtures
+from shrinkpath.kernels import gibbs, hamiltonian, mixtures
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((60, 5))
@@ -24,7 +24,7 @@ class Drifter(Chain):
 
     def __init__(self, seed, memory, centre=0.0):
         self.rng, self.memory, self.centre = np.random.default_rng(seed), memory, centre
-        self.state = gibbs.State(np.zeros(2), np.empty(0), np.empty(0))
+        self.state = mixtures.State(np.zeros(2), np.empty(0), np.empty(0))
 
     def advance(self, trace, gain):
         values = self.state.values
@@ -37,7 +37,9 @@ class Drifter(Chain):
 
 
 def run(chains, draws, thin=None):
-    return sampler.sample(chains, draws, 100, thin, lambda values: [values[..., :1]])
+    return sampler.sample(
+        chains, sampler.Run(draws, len(chains), 100, thin), lambda values: [values[..., :1]], True
+    )
 
 
 def test_a_slow_chain_runs_longer_and_keeps_evenly_spaced_draws():
@@ -86,6 +88,22 @@ def test_ctrl_c_stops_every_chain(monkeypatch):
     assert posterior(X, Y, draws=5).coef.shape == (4, 5, 5)
 
 
+@pytest.mark.parametrize("call", [posterior, bayesian_bootstrap])
+def test_ctrl_c_does_not_wait_for_a_long_step(call, monkeypatch):
+    begun, returned, waited = threading.Lock(), threading.Event(), []
+
+    def long_step(self, count):
+        if begun.acquire(blocking=False):
+            _thread.interrupt_main()
+        waited.append(not returned.wait(30))
+
+    monkeypatch.setattr(progress.Progress, "advance", long_step)
+    with pytest.raises(KeyboardInterrupt):
+        call(X, Y)
+    assert not waited
+    returned.set()
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
     screen = io.StringIO()
@@ -108,9 +126,29 @@ def test_inverse_gaussian_draws_hold_up_to_an_infinite_mean(mean):
         assert_allclose(np.median(draws), 2.19811, rtol=0.02)
 
 
+@pytest.mark.parametrize(("mean", "rate"), [(0, 0), (-3, 1), (0.5, 1), (0.5, 2), (-20, 30)])
+def test_draws_from_a_normal_times_a_laplace_density(mean, rate):
+    grid, rng = np.linspace(-9, 9, 20_001), np.random.default_rng(0)
+    below = np.cumsum(np.exp(mean * grid - grid**2 / 2 - rate * np.abs(grid)))
+    draws = [mixtures.laplace_normal.py_func(mean, rate, rng) for _ in range(3000)]
+    assert stats.kstest(draws, lambda x: np.interp(x, grid, below / below[-1])).pvalue > 0.001
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_horseshoe_effect_passes_between_twin_columns_of_wide_data(loss):
+    rng = np.random.default_rng(1)
+    columns = rng.standard_normal((30, 200))
+    columns[:, 1] = columns[:, 0]
+    y = 5 * columns[:, 0] + rng.standard_normal(30)
+    coef = posterior(columns, y if loss == "squared" else y > 0, loss, draws=250, thin=1).coef
+    first = (np.abs(coef[..., 0]) > np.abs(coef[..., 1])) * 1.0
+    assert_allclose(first.mean(axis=1), 0.5, atol=0.15)
+
+
 def test_every_kind_of_input_shares_one_compilation():
+    kernels, counts = (gibbs.sweep, hamiltonian.roam_compiled), []
     for columns in (X, np.asfortranarray(X), X[:, :1], X.astype("f4"), np.tile(X, 20)):
-        for loss, options in (("squared", {"alpha": 1}), ("absolute", {"dispersion": 1})):
-            posterior(columns, Y, loss, draws=2, chains=1, warmup=2, **options)
-    kernels = [f for f in vars(gibbs).values() if isinstance(f, numba.core.registry.CPUDispatcher)]
-    assert max(len(f.signatures) for f in kernels) == 1
+        for loss in ("squared", "absolute", "logistic", "softmax"):
+            posterior(columns, Y > 0, loss, alpha=1, draws=2, chains=1, warmup=2)
+            counts.append([len(kernel.signatures) for kernel in kernels])
+    assert counts[2] == counts[-1]

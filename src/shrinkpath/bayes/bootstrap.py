@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from numpy.random import Generator
 
 from ..design.sharded import refuse
 from ..design.shards import is_sharded
 from ..path import as_path, solve_path
-from ..problem import pose
+from ..problem import Problem, pose
 from ..progress import Progress
 from ..results import Path
-from ..threads import cached_property
+from ..threads import cached_property, interruptible
 from ..validation.resampling import run_tasks
 from ..validation.splits import as_generator
 from .checks import as_count, require_counts, require_room
@@ -111,13 +112,17 @@ def bayesian_bootstrap(
         refuse("The Bayesian bootstrap", "Use posterior")
     problem = pose(X, y, **path_options)
     require_counts(problem.design)
+    return interruptible(lambda: _resample(problem, alphas, budgets, count, rng))
+
+
+def _resample(problem: Problem, alphas: Any, budgets: Any, count: int, rng: Generator) -> Bootstrap:
     problem, whole = solve_path(problem, alphas, budgets)
     require_room(count * whole.coef.size, "Use fewer draws or alphas.")
     design, levels = problem.design, alphas if budgets is not None else whole.alphas
     counts = design.weights * design.total_weight
     with Progress("Resampling", count) as progress:
 
-        def refit(stream: np.random.Generator) -> tuple[ndarray, ndarray, ndarray]:
+        def refit(stream: Generator) -> tuple[ndarray, ndarray, ndarray]:
             multipliers = np.zeros(design.X.shape[0])
             multipliers[design.rows] = stream.standard_gamma(counts) / counts
             fitted, solution = solve_path(problem.reweighted(multipliers), levels, budgets)

@@ -1,34 +1,41 @@
-"""One Markov chain for each kind of likelihood. Each draws the prior's scales, then the point."""
+"""One Markov chain for each kind of likelihood: what it holds, and what its warm-up learns."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from ..kernels import gibbs
-from ..kernels.gaussian import System
+from ..kernels import gibbs, hamiltonian
+from ..kernels.gaussian import System, room_for
 from ..kernels.mixtures import (
     DISPERSION,
     SCALE,
     Mixture,
+    State,
+    draw_locals,
     draw_scales,
     fill_laplace_precisions,
-    ridge_at,
+    fill_ridge,
 )
 from ..losses import PiecewiseLinear
 from . import systems
 from .layout import Layout
+from .likelihoods import Likelihood
+
+_SHORT_STRIDE = 0.4  # below this, the posterior is far from normal
 
 
 class Chain(ABC):
     """A state, and a way to move it that leaves the posterior as it is."""
 
-    system: System
+    compiled = True  # if not, its iterations are mostly Python
+    warmup = 200  # iterations, unless the user says
 
-    def __init__(self, prior: Mixture, values: ndarray, rng: Generator) -> None:
-        self.prior, self.rng = prior, rng
-        self.state = gibbs.State(values.copy(), np.ones(len(prior.l1)), np.full(2, 0.3))
+    def __init__(self, prior: Mixture, values: ndarray, system: System, rng: Generator) -> None:
+        self.prior, self.system, self.rng = prior, system, rng
+        self.state = State(values.copy(), np.ones(len(prior.l1)), np.array([0.5, 0.3]))
 
     @abstractmethod
     def advance(self, trace: ndarray, gain: float) -> None:
@@ -40,84 +47,134 @@ class Chain(ABC):
 
     def _scale_crawls(self) -> bool:
         """Whether most coefficients follow the prior, and so hold its scale where it is."""
-        norms = self.system.norms
-        ridge = ridge_at(self.prior, self.state.local, *self.state.values[DISPERSION:])
-        informed = np.sum(norms / (norms + ridge))
-        return bool(self.prior.horseshoe or self.system.wide or informed < len(norms) / 2)
+        norms, ridge = self.system.norms, np.empty(len(self.prior.l1))
+        fill_ridge(self.prior, self.state.values, self.state.local, ridge)
+        return bool(self.system.wide or np.sum(norms / (norms + ridge)) < len(norms) / 2)
 
 
-class ConditionalChain(Chain):
-    """A chain whose point is exactly normal, given the scales. It first draws the point."""
+class GaussianChain(Chain):
+    """Squared loss, under which the point is exactly normal given the scales."""
 
-    def __init__(self, prior: Mixture, values: ndarray, rng: Generator, freedom: float) -> None:
-        super().__init__(prior, values, rng)
-        self.freedom, self.moves = freedom, 1
+    def __init__(
+        self, prior: Mixture, values: ndarray, system: System, freedom: float, rng: Generator
+    ) -> None:
+        super().__init__(prior, values, system, rng)
+        switches = prior.horseshoe and system.wide
+        self.plan = gibbs.Plan(freedom, True, 4 if switches else 1, int(prior.horseshoe))
+        if not prior.horseshoe:
+            self.warmup = 100
+        self.order = np.zeros(len(prior.l1), np.uintp)
+        self.views = np.empty((2, len(prior.l1))) if switches else None
         if not prior.strength:  # chains that start apart put R-hat to the test
             self.state.values[SCALE] += rng.standard_normal()
 
-    def adapt(self, trace: ndarray) -> None:
-        """Keep the moves that cost a further factorisation only where the scales would crawl."""
-        self.moves = int(self._scale_crawls() or 0 < self.freedom < 3 * len(self.prior.l1))
-        if self.prior.horseshoe and self.system.wide:
-            self.moves = 3
-
-    def _draw_point(self, freedom: float, moves: int, gain: float) -> None:
-        gibbs.draw_point(self.system, self.prior, self.state, freedom, moves, gain, self.rng)
-
-
-class GaussianChain(ConditionalChain):
-    """Squared loss. Its system never changes, so whole runs of iterations stay in one kernel."""
-
-    def __init__(
-        self, prior: Mixture, values: ndarray, rng: Generator, freedom: float, system: System
-    ) -> None:
-        super().__init__(prior, values, rng, freedom)
-        self.system = system
-        self._draw_point(0.0, 0, 0.0)
-
     def advance(self, trace: ndarray, gain: float) -> None:
-        system, prior, state = self.system, self.prior, self.state
-        gibbs.sweep(system, prior, state, self.freedom, self.moves, gain, self.rng, trace)
+        factored, trial = room_for(self.system), room_for(self.system)
+        room = factored, trial._replace(scattered=factored.scattered), self.order, self.views
+        gibbs.sweep(self.system, self.prior, self.state, self.plan, *room, gain, self.rng, trace)
+
+    def adapt(self, trace: ndarray) -> None:
+        """Leave out the factorisations that the posterior's shape does not call for."""
+        if not self.prior.horseshoe:
+            crawls = self._scale_crawls() or 0 < self.plan.freedom < 3 * len(self.prior.l1)
+            scans = self._scans_enough(trace[len(trace) // 4 :])
+            self.plan = gibbs.Plan(self.plan.freedom, not scans, int(crawls), scans)
+
+    def _scans_enough(self, trace: ndarray) -> int:
+        """How many scans do the work of a joint draw, or 0 if they would cost more.
+
+        A scan moves each value by its variance given the others, and has its whole variance to go.
+        """
+        size, price = len(self.prior.l1), len(self.system.target) // 12
+        if len(trace) < 30 or not price:
+            return 0
+        variance = trace.var(axis=0)
+        slowest = max(
+            (variance[:size] * self.system.norms).max() / np.exp(trace[:, DISPERSION].mean()),
+            variance[DISPERSION] * (size + self.plan.freedom / 2),
+            variance[SCALE] * size,
+        )
+        # On wide data the local factors hold a joint draw back too.
+        worthwhile = slowest < price * (5 if self.system.wide else 1)
+        return min(math.ceil(slowest), price) if worthwhile else 0
 
 
-class QuantileChain(ConditionalChain):
+class QuantileChain(GaussianChain):
     """Absolute and quantile loss: half |r| + tilt r. Laplace noise is a mixture of normals."""
+
+    compiled = False
 
     def __init__(
         self,
         prior: Mixture,
         values: ndarray,
-        rng: Generator,
+        system: System,
         freedom: float,
         layout: Layout,
         loss: PiecewiseLinear,
         target: ndarray,
+        rng: Generator,
     ) -> None:
-        super().__init__(prior, values, rng, freedom)
         self.layout, self.target = layout, target
         _, left, right = loss.pieces(target)
-        self.half, self.tilt = (
-            layout.counts * (right - left) / 2,
-            layout.counts * -(left + right) / 2,
-        )
-        self.system = systems.from_rows(layout, layout.counts, target)
-        self._draw_point(0.0, 0, 0.0)
+        self.half = layout.counts * (right - left) / 2
+        self.tilt = layout.counts * -(left + right) / 2
+        self.count = layout.design.total_weight if freedom else 0.0
+        # A tilt makes the normal's target depend on φ, which must then wait for the next draw.
+        super().__init__(prior, values, system, 0.0 if self.tilt.any() else freedom, rng)
+        self.warmup = Chain.warmup
+        super().advance(np.empty((1, len(values))), 0.0)
 
     def advance(self, trace: ndarray, gain: float) -> None:
         (values, local, _), layout = self.state, self.layout
-        count = layout.design.total_weight if self.freedom else 0.0
-        # A tilt makes the normal's target depend on φ, which must then wait for the next draw.
-        freedom = 0.0 if self.tilt.any() else self.freedom
-        for row in trace:
-            residual = self.target - layout.block.Z.times(values[None, : len(layout.columns)])[0]
-            residual -= values[len(layout.columns) : layout.width].sum()
+        for t in range(len(trace)):
+            residual = self.target - layout.scores(values[:DISPERSION])[0]
             loss = self.half @ np.abs(residual) + self.tilt @ residual
-            draw_scales(self.prior, values, local, count, loss, self.rng)
+            draw_scales(self.prior, values, local, self.count, loss, self.rng)
+            draw_locals(self.prior, values, local, self.rng)
             dispersion = np.exp(values[DISPERSION])
             weights = self.half / dispersion * residual
             fill_laplace_precisions(weights, self.rng)
             weights *= self.half**2
             target = self.target + dispersion * self.tilt / weights
             self.system = systems.from_rows(layout, weights, target)
-            self._draw_point(freedom, self.moves, gain)
-            row[:] = values
+            super().advance(trace[t : t + 1], gain)
+
+    def _scans_enough(self, trace: ndarray) -> int:
+        return 0  # each new system costs more than its factor does
+
+
+class HamiltonianChain(Chain):
+    """Smooth losses. `system` is the normal approximation that steers it."""
+
+    def __init__(
+        self,
+        prior: Mixture,
+        values: ndarray,
+        system: System,
+        likelihood: Likelihood,
+        rng: Generator,
+    ) -> None:
+        super().__init__(prior, values, system, rng)
+        self.likelihood, self.compiled = likelihood, likelihood.compiled is not None
+        self.path = np.empty((4, len(values) + DISPERSION))
+        self.stretches = 4 if prior.horseshoe else int(not prior.strength)
+        self.transfers = 8 if prior.horseshoe else None
+
+    def advance(self, trace: ndarray, gain: float) -> None:
+        moves, room = (self.stretches, self.transfers), (room_for(self.system), self.path)
+        rest = self.system, self.prior, self.state, *moves, *room, gain, self.rng, trace
+        if runs := self.likelihood.compiled:
+            runs = runs._replace(tables=runs.tables.copy(), scores=runs.scores.copy())
+            hamiltonian.roam_compiled(runs, *rest)
+        else:
+            with np.errstate(all="ignore"):
+                hamiltonian.roam(self.likelihood, *rest)
+
+    def adapt(self, trace: ndarray) -> None:
+        recent = trace[len(trace) // 3 :, :DISPERSION]
+        with np.errstate(all="ignore"):
+            self.system = self.likelihood.surrogate(recent[:: max(len(recent) // 24, 1)])
+        if not self.prior.horseshoe:
+            crawls = not self.prior.strength and self._scale_crawls()
+            self.stretches = int(crawls or self.state.steps[hamiltonian.STRIDE] < _SHORT_STRIDE)

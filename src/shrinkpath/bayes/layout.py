@@ -65,6 +65,11 @@ class Layout:
         )
         return np.concatenate([shrunk, self.contrasts @ flat], axis=-1)
 
+    def scores(self, point: ndarray) -> ndarray:
+        """The rows' scores without their offset: (K, rows)."""
+        table, count = self.table(point), len(self.columns)
+        return self.block.Z.times(table[:, :count]) + table[:, count:].sum(axis=1, keepdims=True)
+
     def pull(self, table: ndarray) -> ndarray:
         """Turn a gradient in one table's entries into the gradient in the point."""
         if self.outputs == 1:

@@ -1,60 +1,70 @@
 """A smooth loss as a negative log-likelihood in the sampler's point."""
 
+import math
 from functools import reduce
 
 import numpy as np
 from numpy import ndarray
-from scipy import sparse
+from numpy.random import Generator
 
-from ..kernels.gaussian import System
-from ..losses import Loss
+from ..kernels.gaussian import System, room_for
+from ..kernels.hamiltonian import MEAN, launch
+from ..kernels.likelihood import Runs
+from ..kernels.mixtures import DISPERSION, Mixture, State
+from ..losses import Loss, compiled_form
+from ..threads import cached_property, checkpoint
 from . import systems
 from .layout import Layout
 from .priors import Jeffreys
 
+_RUN_ENTRIES = 200_000  # of X, in a run of rows that stays in cache
+
 
 class Likelihood:
-    """Scores and slopes are (K, rows) here. `energy` decides; `gradient` only steers."""
+    """Scores and slopes are (K, rows) here."""
 
     def __init__(self, layout: Layout, loss: Loss) -> None:
         self.layout, self.loss, self.block = layout, loss, layout.block
         self.offset = None if self.block.offset is None else np.atleast_2d(self.block.offset.T)
-        # Single precision is twice as quick, and will do unless a row is known to seven digits.
-        heaviest = layout.counts.max() * max(np.abs(self.block.y).max(), 1.0)
-        self.rough: tuple[ndarray, ndarray, ndarray] | None = None
-        if heaviest < 1e7 and not sparse.issparse(layout.design.X):
-            columns, y, counts = (
-                values.astype(np.float32) for values in (layout.dense, self.block.y, layout.counts)
-            )
-            self.rough = columns, y, counts
 
     def scores(self, point: ndarray) -> ndarray:
-        table, count = self.layout.table(point), len(self.layout.columns)
-        scores = self.block.Z.times(table[:, :count])
-        if self.layout.design.intercept:
-            scores += table[:, count:]
+        scores = self.layout.scores(point)
         return scores if self.offset is None else scores + self.offset
 
-    def energy(self, scores: ndarray) -> float:
+    def energy(self, point: ndarray) -> float:
         """The negative log-likelihood."""
-        return self.loss.value(self.block.y, _for_loss(scores)) @ self.layout.counts
+        return self.loss.value(self.block.y, _for_loss(self.scores(point))) @ self.layout.counts
+
+    def gradient(self, point: ndarray, out: ndarray) -> None:
+        out[:] = self.layout.pull(systems.dots(self.layout, self.slopes(self.scores(point))))
 
     def slopes(self, scores: ndarray) -> ndarray:
-        """The gradient of `energy`."""
+        """The gradient of the energy in the scores."""
         slopes = self.loss.gradient_hessian(self.block.y, _for_loss(scores))[0]
         return np.atleast_2d(slopes.T) * self.layout.counts
 
-    def gradient(self, point: ndarray) -> ndarray:
-        """The gradient of `energy` in the point, perhaps to single precision."""
-        layout = self.layout
-        if self.rough is None:
-            return layout.pull(systems.dots(layout, self.slopes(self.scores(point))))
-        columns, y, counts = self.rough
-        scores = layout.table(point).astype(np.float32) @ columns
-        if self.offset is not None:
-            scores += self.offset
-        slopes = self.loss.gradient_hessian(y, _for_loss(scores))[0].T * counts
-        return layout.pull((slopes.reshape(scores.shape) @ columns.T).astype(float))
+    @cached_property
+    def compiled(self) -> Runs | None:
+        """The same for kernels, if they know the loss and a dense copy of X is no burden."""
+        layout, design, form = self.layout, self.layout.design, compiled_form(self.loss)
+        roomy = design.n * layout.width < 8 * design.entries + 100_000 or systems.is_wide(layout)
+        if form is None or not roomy or type(self) is not Likelihood:
+            return None
+        runs = math.ceil(design.n / max(_RUN_ENTRIES // max(layout.width, 1), 128))
+        rows = 16 * math.ceil(design.n / (16 * runs))  # whole vector registers
+
+        def cut(values: ndarray) -> ndarray:
+            padded = np.zeros((runs, *values.shape[:-1], rows))
+            for run, first in zip(padded, range(0, design.n, rows), strict=False):
+                run[..., : design.n - first] = values[..., first : first + rows]
+            return padded
+
+        y, spread = np.atleast_2d(self.block.y.T), layout.embedding.tocoo()
+        offset = np.zeros(y.shape) if self.offset is None else self.offset
+        data = cut(layout.dense), cut(y), cut(layout.counts), cut(offset)
+        entries = spread.row.astype(np.uintp), spread.col.astype(np.uintp), spread.data
+        scratch = np.empty((2, spread.shape[0])), np.empty((2, len(y), rows))
+        return Runs(*data, form[0], *entries, *scratch)
 
     def curvature(self, scores: ndarray) -> ndarray:
         """Each row's Hessian in its scores: (rows, K, K)."""
@@ -79,17 +89,46 @@ class Likelihood:
         linear = np.einsum("ikl,li->ki", curvature, scores) - slopes
         return systems.from_curvature(self.layout, curvature, linear)
 
+    def climb(self, prior: Mixture, values: ndarray, rng: Generator) -> System:
+        """Move `values` near a mode by damped Newton steps, and return the quadratic there."""
+        point, l1 = values[:DISPERSION], prior.strength * prior.l1
+        point[:] = self._null_point()
+        state, path = State(values, 1 / np.maximum(l1, 1), np.empty(0)), np.empty((4, len(point)))
+        with np.errstate(all="ignore"):
+            for _ in range(100):
+                checkpoint()
+                system = self.surrogate(point[None])
+                factored = room_for(system)
+                launch(system, prior, state, factored, path, 0.0, rng)
+
+                def height(trial: ndarray, ridge: ndarray = factored.ridge) -> float:
+                    return self.energy(trial) + ridge @ trial[: len(ridge)] ** 2 / 2
+
+                before, move = height(point), path[MEAN] - point
+                while not (after := height(point + move)) <= before and move.any():
+                    move *= 0.5 * (np.abs(move).max() > 1e-12)
+                point += move
+                if not before - after > 0.01:
+                    break
+                # A given Laplace prior has its mode at the fixed point of these factors.
+                state.local[:] = 1 / np.maximum(l1 * np.abs(point[: len(l1)]), 1)
+        return system
+
+    def _null_point(self) -> ndarray:
+        design, table = self.layout.design, np.zeros((self.layout.outputs, self.layout.width))
+        if design.intercept:
+            table[:, -1] = self.loss.link(np.atleast_1d(design.weights @ design.y))
+            if self.offset is not None:
+                table[:, -1] -= self.offset @ design.weights
+        return self.layout.pull(table)
+
 
 class JeffreysLikelihood(Likelihood):
     """The likelihood times Jeffreys' prior, which also depends on the point through the scores."""
 
-    def __init__(self, layout: Layout, loss: Loss) -> None:
-        super().__init__(layout, loss)
-        self.rough = None
-
-    def energy(self, scores: ndarray) -> float:
-        information = systems.information(self.layout, self.curvature(scores))
-        return super().energy(scores) - Jeffreys().log_density(information)
+    def energy(self, point: ndarray) -> float:
+        information = systems.information(self.layout, self.curvature(self.scores(point)))
+        return super().energy(point) - Jeffreys().log_density(information)
 
     def slopes(self, scores: ndarray) -> ndarray:
         """Firth's score: d log det I is the sum of each row's leverage times its d curvature."""

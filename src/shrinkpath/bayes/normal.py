@@ -125,9 +125,7 @@ def normal_approximation(
     per_loss = 2 if isinstance(problem.loss, Squared) else 1
     dispersion = dispersion or per_loss * mean_loss * design.total_weight / freedom
     variance = dispersion
-    if isinstance(
-        problem.loss, PiecewiseLinear
-    ):  # a row's information is the variance of its slope
+    if isinstance(problem.loss, PiecewiseLinear):  # a row's information is its slope's variance
         _, left, right = problem.loss.pieces(np.zeros(1))
         variance = dispersion**2 / -(left[0] * right[0])
 

@@ -8,13 +8,14 @@ import numpy as np
 from ..kernels.mixtures import DISPERSION, SCALE
 from ..losses import Huber, Loss, Squared
 from ..problem import Problem, pose
-from ..threads import serial_blas
+from ..threads import interruptible, serial_blas
 from ..validation.splits import as_generator
-from .checks import as_count, as_dispersion, require_counts, require_room
-from .expansion import ExpandedModel
-from .model import Model, Run
+from .checks import as_count, as_dispersion, require_counts, require_factorable, require_room
+from .expansion import expanded_model
+from .model import Model
 from .priors import Flat, Horseshoe, Laplace, Prior, as_prior
 from .result import Posterior
+from .sampler import Run
 
 
 def posterior(
@@ -50,7 +51,7 @@ def posterior(
         if it is a negative log-likelihood.
     prior : str, optional
         "normal" (ridge), "laplace" (lasso), "elastic-net", "horseshoe", "flat" or "jeffreys". The
-        default is Laplace, or the horseshoe where no alpha is given and p is above n / 2.
+        default is Laplace, or the horseshoe where no alpha is given and p is above 0.75 n.
     alpha : float, "evidence" or None
         The strength of the first three priors, on `fit_path`'s scale. "evidence" maximises the
         marginal likelihood. None learns it, with the prior's scale as σ times a half-Cauchy.
@@ -66,7 +67,7 @@ def posterior(
     weights : array of shape (n,), optional
         Counts: their total is the sample size.
     warmup : int, optional
-        The iterations that each chain discards first: by default 100 to 400.
+        The iterations that each chain discards first: by default 100 or 200.
     thin : int, optional
         Keep one iteration in this many, and don't check that the chains have mixed. By default they
         run up to 64 times longer, until every R-hat is under 1.05 and every effective sample size
@@ -111,18 +112,20 @@ def posterior(
         None if warmup is None else as_count(warmup, "warmup", 0),
         None if thin is None else as_count(thin, "thin"),
     )
-    require_room(
-        run.chains * run.draws * problem.design.p * problem.loss.outputs, "Use fewer draws."
-    )
-    rng, n = as_generator(seed), problem.design.total_weight
-    with serial_blas():
+    design, outputs, rng = problem.design, problem.loss.outputs, as_generator(seed)
+    require_room(run.chains * run.draws * design.p * outputs, "Use fewer draws.")
+    require_factorable(min(design.n, np.isfinite(problem.penalty.factor).sum()) * outputs)
+
+    def draw() -> Posterior:
         given = problem, Flat() if alpha == 0 else chosen, dispersion
-        level = None if isinstance(alpha, str) else alpha
-        model = ExpandedModel(*given, level) if expanded else Model(*given)
-        if isinstance(alpha, str):
-            alpha = model.best_strength(run, rng) / n
-        values = model.draw(n * (alpha or 0.0), run, rng)
-    return _as_posterior(model, chosen, alpha, values)
+        level, n = None if isinstance(alpha, str) else alpha, design.total_weight
+        with serial_blas():
+            model = expanded_model(*given, level) if expanded else Model(*given)
+            if alpha == "evidence":
+                level = model.best_strength(run, rng) / n
+            return _as_posterior(model, chosen, level, model.draw(n * (level or 0.0), run, rng))
+
+    return interruptible(draw)
 
 
 def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
@@ -133,7 +136,7 @@ def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
         )
     if name is None:
         columns = np.isfinite(problem.penalty.factor).sum()
-        crowded = alpha is None and 2 * columns > problem.design.total_weight * (1 + 1e-9)
+        crowded = alpha is None and columns > 0.75 * problem.design.total_weight * (1 + 1e-9)
         return Horseshoe() if crowded else Laplace()
     prior = as_prior(name, problem.penalty.l1_ratio)
     if alpha is not None and not prior.takes_alpha:
@@ -145,7 +148,7 @@ def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
 
 
 def _as_posterior(model: Model, prior: Prior, alpha: float | None, values: np.ndarray) -> Posterior:
-    problem, design, layout = model.problem, model.design, model.layout
+    problem, design, layout = model.problem, model.problem.design, model.layout
     coef, intercept = layout.in_original_units(values[..., :DISPERSION])
     dispersion, scale = np.exp(values[..., DISPERSION]), np.exp(values[..., SCALE])
     if model.dispersion:

@@ -14,11 +14,20 @@ from ..threads import checkpoint, parallel_map
 from .chains import Chain
 from .diagnostics import diagnose
 
-MOST_THINNING = 64
+_MOST_THINNING = 64
 _LEAST_ESS = 100
 _MOST_R_HAT = 1.05
 _SECONDS = 0.05  # between looks at Ctrl-C
 _MOST_VALUES = 200_000  # in one run of iterations
+
+
+class Run(NamedTuple):
+    """How much to draw. None leaves the choice to the chains."""
+
+    draws: int
+    chains: int
+    warmup: int | None
+    thin: int | None
 
 
 class _Trouble(NamedTuple):
@@ -28,18 +37,17 @@ class _Trouble(NamedTuple):
 
 def sample(
     chains: Sequence[Chain],
-    draws: int,
-    warmup: int,
-    thin: int | None,
+    run: Run,
     watched: Callable[[ndarray], Sequence[ndarray]],
-    threaded: bool = True,
+    threaded: bool,
 ) -> ndarray:
     """The chains' values, (chains, draws, values). `watched` picks out what must have mixed.
 
     Without a `thin`, chains that have not mixed double their length and keep every other draw.
     """
+    draws, spacing = run.draws, run.thin or 1
+    warmup = chains[0].warmup if run.warmup is None else run.warmup
     values = np.empty((len(chains), draws, len(chains[0].state.values)))
-    spacing = thin or 1
 
     def every(task: Callable[[int], None]) -> None:
         if threaded:
@@ -59,15 +67,15 @@ def sample(
             _run(chains[k], values[k, draws // 2 :], spacing, 0.0, progress)
 
         every(start)
-        while thin is None and (trouble := _trouble(watched(values))):
+        while run.thin is None and (trouble := _trouble(watched(values))):
             # Past a few doublings, the effective sample size grows no faster than the run.
-            hopeless = spacing >= 8 and trouble.shortfall * spacing > 2 * MOST_THINNING
-            if spacing == MOST_THINNING or hopeless:
+            hopeless = spacing >= 8 and trouble.shortfall * spacing > 2 * _MOST_THINNING
+            if spacing == _MOST_THINNING or hopeless:
                 raise ConvergenceError(
                     f"The chains have not mixed after {draws * spacing:,} iterations each: "
                     f"{trouble.signs}. Use a firmer prior ('normal', or a larger alpha), drop "
-                    f"nearly duplicate columns, or set thin={4 * MOST_THINNING} to run longer with "
-                    "no check, and read summary() yourself."
+                    f"nearly duplicate columns, or set thin={4 * _MOST_THINNING} to run longer "
+                    "with no check, and read summary() yourself."
                 )
             spacing *= 2
             progress.extend(len(chains) * (draws - draws // 2) * spacing)

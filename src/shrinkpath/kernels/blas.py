@@ -22,6 +22,7 @@ def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
     return types.ExternalFunction(symbol, types.void(*[types.uintp] * arguments))
 
 
+_dtrsm = _routine("blas", "dtrsm", 11)
 _dpotrf = _routine("lapack", "dpotrf", 5)
 _dsyrk = _routine("blas", "dsyrk", 10)
 _dgemv = _routine("blas", "dgemv", 11)
@@ -83,15 +84,26 @@ def add_products(
 
 
 @step
-def add_scatter(rows: ndarray, count: int, total: ndarray) -> None:
-    """Add R'R to the upper triangle of `total`, where R is the first `count` of `rows`."""
-    add_products(rows, np.bool_(False), np.intp(0), count, 1.0, 1.0, total)
+def add_image(
+    rows: ndarray, vector: ndarray, multiple: float, keep: float, out: ndarray, combine: bool
+) -> None:
+    """Set `out` to keep × itself + multiple × rows @ vector, or vector @ rows if `combine`."""
+    if rows.size:
+        width, count = _address(np.int32(rows.shape[1])), _address(np.int32(rows.shape[0]))
+        form, kept = _address(_PLAIN if combine else _TRANSPOSED), _address(keep)
+        a, x, y, unit = rows.ctypes.data, vector.ctypes.data, out.ctypes.data, _address(np.int32(1))
+        _dgemv(form, width, count, _address(multiple), a, width, x, unit, kept, y, unit)
 
 
 @step
 def multiply(rows: ndarray, vector: ndarray, out: ndarray, combine: bool) -> None:
     """Set `out` to each row's product with the vector; or if `combine`, add vector @ rows to it."""
-    width, count = _address(np.int32(rows.shape[1])), _address(np.int32(rows.shape[0]))
-    form, kept = _address(_PLAIN if combine else _TRANSPOSED), _address(1.0 if combine else 0.0)
-    a, x, y, unit = rows.ctypes.data, vector.ctypes.data, out.ctypes.data, _address(np.int32(1))
-    _dgemv(form, width, count, _address(1.0), a, width, x, unit, kept, y, unit)
+    add_image(rows, vector, 1.0, 1.0 if combine else 0.0, out, combine)
+
+
+@step
+def whiten(upper: ndarray, rows: ndarray, count: int) -> None:
+    """Overwrite each of the first `count` rows r with the solution of U'z = r."""
+    size, depth, one = _address(np.int32(len(upper))), _address(np.int32(count)), _address(1.0)
+    low, plain, source = _address(_LOWER), _address(_PLAIN), upper.ctypes.data  # L is also "left"
+    _dtrsm(low, low, plain, plain, size, depth, one, source, size, rows.ctypes.data, size)

@@ -7,12 +7,12 @@ tall, and as I + A A' / ridge if it is wide (Bhattacharya, Chakraborty and Malli
 from typing import NamedTuple
 
 import numpy as np
-from numpy import ndarray, uintp
+from numpy import ndarray
 from numpy.random import Generator
 
-from .blas import add_scatter, factorise
+from .blas import add_image, add_products, factorise
 from .cholesky import solve
-from .compile import inlined, kernel, step
+from .compile import in_place, step
 
 ROUNDING = 1e-14  # a sum of squares below this share of its terms is rounding error
 _CHUNK = 128  # rows that stay in cache
@@ -32,13 +32,28 @@ class System(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """A system joined to one ridge."""
+    """Room to join a system to one ridge."""
 
     ridge: ndarray
+    scattered: ndarray  # the upper triangle of A A' / ridge if wide, or else A'A
     upper: ndarray
     solved: ndarray  # the system's target, divided by the factored matrix
-    least: float  # the least value of the sum of squares
-    log_det: float  # of I + A A' / ridge
+    rows: ndarray  # scratch space: vectors like the target,
+    pulls: ndarray  # one like c,
+    flat: ndarray  # and one like b
+
+
+def room_for(system: System) -> Factor:
+    side = len(system.target)
+    return Factor(
+        np.empty(len(system.norms)),
+        np.empty((side, side)) if system.wide else system.matrix,
+        np.empty((side, side)),
+        np.empty(side),
+        np.empty((_CHUNK, side)),
+        np.empty(len(system.norms)),
+        np.empty(len(system.flat_start)),
+    )
 
 
 @step
@@ -56,32 +71,38 @@ def add_multiple(total: ndarray, multiple: float, vector: ndarray) -> None:
         total[i] += multiple * vector[i]
 
 
-@kernel
-def scatter(system: System, ridge: ndarray) -> ndarray:
-    """The upper triangle of A A' / ridge if wide, or else A'A."""
+@in_place
+def assign(target: ndarray, multiple: float, vector: ndarray) -> None:
+    """Fill `target` with a multiple of as much of `vector`."""
+    for i in range(len(target)):
+        target[i] = multiple * vector[i]
+
+
+@step
+def scatter(system: System, factored: Factor) -> None:
+    """Bring `scattered` up to date with the ridge."""
     if not system.wide:
-        return system.matrix
-    count, size = system.matrix.shape
-    total, rows = np.zeros((size, size)), np.empty((_CHUNK, size))
-    for first in range(0, count, _CHUNK):
-        taken = min(_CHUNK, count - first)
-        for j in range(taken):
-            column, scale = system.matrix[first + j], 1 / np.sqrt(ridge[first + j])
-            for i in range(size):
-                rows[j, i] = scale * column[i]
-        add_scatter(rows, taken, total)
-    return total
+        return
+    ridge, rows = factored.ridge, factored.rows
+    factored.scattered[:] = 0.0
+    for first in range(0, len(ridge), len(rows)):
+        count = min(len(rows), len(ridge) - first)
+        for j in range(count):
+            assign(rows[j], 1 / np.sqrt(ridge[first + j]), system.matrix[first + j])
+        add_products(rows, np.bool_(False), np.intp(0), count, 1.0, 1.0, factored.scattered)
 
 
-@kernel
-def factor(system: System, ridge: ndarray, scattered: ndarray, stretch: float) -> Factor:
-    """Factor, given the `scatter` of a ridge that is `stretch` times this one."""
-    size, wide = len(scattered), system.wide
-    upper, multiple, lift = np.empty((size, size)), stretch if wide else 1.0, ROUNDING
+@step
+def factor(system: System, factored: Factor, stretch: float) -> tuple[float, float]:
+    """Factor, given the `scatter` of a ridge that is `stretch` times the present one.
+
+    Return the least value of the sum of squares, and the log determinant of I + A A' / ridge.
+    """
+    (ridge, scattered, upper, solved), wide = factored[:4], system.wide
+    size, multiple, lift = len(upper), stretch if wide else 1.0, ROUNDING
     while lift < 1:  # the lift keeps twin columns apart however weak the ridge is
         for i in range(size):
-            for j in range(uintp(i), uintp(size)):
-                upper[i, j] = multiple * scattered[i, j]
+            assign(upper[i, i:], multiple, scattered[i, i:])
             upper[i, i] += max(1.0 if wide else ridge[i], lift * upper[i, i])
         if size == 0 or factorise(upper, size):
             break
@@ -89,11 +110,79 @@ def factor(system: System, ridge: ndarray, scattered: ndarray, stretch: float) -
     log_det = 0.0
     for i in range(size):
         log_det += np.log(upper[i, i] ** 2 / (1.0 if wide else ridge[i]))
-    solved = system.target.copy()
+    assign(solved, 1.0, system.target)
     solve(upper, size, solved)
     explained = dot(solved, system.target)
-    least = explained if wide else max(system.total - explained, ROUNDING * system.total)
-    return Factor(ridge, upper, solved, least, log_det)
+    return explained if wide else max(system.total - explained, ROUNDING * system.total), log_det
+
+
+@step
+def draw(system: System, factored: Factor, sd: float, rng: Generator, point: ndarray) -> None:
+    """Overwrite c with a draw for σ = `sd`. At 0 that is the mean."""
+    if system.wide:
+        noisy = factored.rows[0]
+        for i in range(len(noisy)):
+            noisy[i] = system.target[i] + sd * rng.standard_normal()
+        for j in range(len(factored.ridge)):
+            point[j] = sd * rng.standard_normal() / np.sqrt(factored.ridge[j])
+        _correct(system, factored, noisy, point)
+    else:
+        _fill_noise(factored.upper, sd, rng, point)
+        add_multiple(point, 1.0, factored.solved)
+
+
+@step
+def draw_flat(system: System, sd: float, rng: Generator, point: ndarray) -> None:
+    """Overwrite b with a draw given c."""
+    flat = point[len(system.norms) :]
+    _fill_noise(system.flat_root, sd, rng, flat)
+    add_multiple(flat, 1.0, system.flat_start)
+    add_image(system.flat_slope, point, -1.0, 1.0, flat, np.False_)
+
+
+@step
+def divide(system: System, factored: Factor, vector: ndarray) -> None:
+    """Overwrite `vector` with the covariance at σ = 1 times it."""
+    count, flat = len(factored.ridge), vector[len(factored.ridge) :]
+    add_image(system.flat_slope, flat, -1.0, 1.0, vector, np.True_)
+    if system.wide:
+        for j in range(count):
+            vector[j] /= factored.ridge[j]
+        assign(factored.rows[0], 0.0, system.target)
+        _correct(system, factored, factored.rows[0], vector)
+    else:
+        solve(factored.upper, count, vector)
+    solve(system.flat_root, len(flat), flat)
+    add_image(system.flat_slope, vector, -1.0, 1.0, flat, np.False_)
+
+
+@step
+def fill_residual(system: System, point: ndarray, residual: ndarray) -> None:
+    """y - A c if wide, or else A' times that."""
+    assign(residual, 1.0, system.target)
+    add_image(system.matrix, point, -1.0, 1.0, residual, np.True_)
+
+
+@step
+def squared_error(system: System, point: ndarray, residual: ndarray) -> float:
+    """|y - A c|²."""
+    if system.wide:
+        return dot(residual, residual)
+    error = system.total - dot(system.target, point) - dot(residual, point)
+    return max(error, ROUNDING * system.total)
+
+
+@step
+def squared_length(system: System, factored: Factor, vector: ndarray) -> float:
+    """|A c + F b|² for a vector (c, b), before A was made orthogonal to F."""
+    image, flat = factored.rows[0], factored.flat
+    add_image(system.matrix, vector, 1.0, 0.0, image, np.True_)
+    assign(flat, 1.0, vector[len(system.norms) :])
+    add_image(system.flat_slope, vector, 1.0, 1.0, flat, np.False_)
+    total = dot(image, image if system.wide else vector)
+    for i in range(len(flat)):
+        total += dot(system.flat_root[i, i:], flat[i:]) ** 2
+    return total
 
 
 @step
@@ -105,82 +194,11 @@ def _fill_noise(upper: ndarray, sd: float, rng: Generator, noise: ndarray) -> No
 
 
 @step
-def _correct(
-    system: System, ridge: ndarray, upper: ndarray, residual: ndarray, point: ndarray
-) -> None:
-    """Add to `point` the wide ridge fit of what it leaves of `residual`."""
-    for j in range(len(ridge)):
-        add_multiple(residual, -point[j], system.matrix[j])
-    solve(upper, len(residual), residual)
-    for j in range(len(ridge)):
-        point[j] += dot(system.matrix[j], residual) / ridge[j]
-
-
-@kernel
-def draw(system: System, factored: Factor, sd: float, rng: Generator, point: ndarray) -> None:
-    """Overwrite `point` with a draw for σ = `sd`. At 0 that is the mean."""
-    count = len(factored.ridge)
-    if system.wide:
-        residual = system.target.copy()
-        for i in range(len(residual)):
-            residual[i] += sd * rng.standard_normal()
-        for j in range(count):
-            point[j] = sd * rng.standard_normal() / np.sqrt(factored.ridge[j])
-        _correct(system, factored.ridge, factored.upper, residual, point)
-    else:
-        _fill_noise(factored.upper, sd, rng, point)
-        add_multiple(point, 1.0, factored.solved)
-    _fill_noise(system.flat_root, sd, rng, point[count:])
-    for i in range(len(system.flat_start)):
-        point[count + i] += system.flat_start[i] - dot(system.flat_slope[i], point)
-
-
-@inlined
-def divide(system: System, ridge: ndarray, upper: ndarray, vector: ndarray) -> None:
-    """Overwrite `vector` with the covariance at σ = 1 times it."""
-    count, flat = len(ridge), vector[len(ridge) :]
-    for i in range(len(flat)):
-        add_multiple(vector, -flat[i], system.flat_slope[i])
-    if system.wide:
-        for j in range(count):
-            vector[j] /= ridge[j]
-        _correct(system, ridge, upper, np.zeros(len(system.target)), vector)
-    else:
-        solve(upper, count, vector)
-    solve(system.flat_root, len(flat), flat)
-    for i in range(len(flat)):
-        flat[i] -= dot(system.flat_slope[i], vector)
-
-
-@inlined
-def residual(system: System, point: ndarray) -> ndarray:
-    """y - A c if wide, or else A' times that."""
-    left = system.target.copy()
-    for j in range(len(system.norms)):
-        add_multiple(left, -point[j], system.matrix[j])
-    return left
-
-
-@inlined
-def squared_error(system: System, point: ndarray) -> float:
-    """|y - A c|²."""
-    left = residual(system, point)
-    if system.wide:
-        return dot(left, left)
-    error = system.total - dot(system.target, point) - dot(left, point)
-    return max(error, ROUNDING * system.total)
-
-
-@inlined
-def squared_length(system: System, vector: ndarray) -> float:
-    """|A c + F b|² for a vector (c, b), before A was made orthogonal to F."""
-    count, image = len(system.norms), np.zeros(len(system.target))
-    for j in range(count):
-        add_multiple(image, vector[j], system.matrix[j])
-    total = dot(image, image if system.wide else vector)
-    flat = vector[count:].copy()
-    for i in range(len(flat)):
-        flat[i] += dot(system.flat_slope[i], vector)
-    for i in range(len(flat)):
-        total += dot(system.flat_root[i, i:], flat[i:]) ** 2
-    return total
+def _correct(system: System, factored: Factor, target: ndarray, point: ndarray) -> None:
+    """Add to `point` the wide ridge fit of what it leaves of `target`, which is used up."""
+    add_image(system.matrix, point, -1.0, 1.0, target, np.True_)
+    solve(factored.upper, len(target), target)
+    pulls = factored.pulls
+    add_image(system.matrix, target, 1.0, 0.0, pulls, np.False_)
+    for j in range(len(pulls)):
+        point[j] += pulls[j] / factored.ridge[j]

@@ -1,81 +1,139 @@
 """Moves of the horseshoe's local factors between the spike at 0 and the tail.
 
-A factor is 1 / λ², where λ is half-Cauchy. Given its coefficient, it only creeps between the two.
+A factor is 1 / λ², where λ is half-Cauchy. Given its coefficient it only creeps between the two, so
+these moves integrate the coefficient out.
 """
 
 import numpy as np
 from numpy import ndarray, uintp
 from numpy.random import Generator
 
-from . import gaussian
+from .blas import add_image, whiten
 from .cholesky import solve
-from .compile import inlined, step
-from .gaussian import Factor, System, add_multiple, dot
-from .mixtures import DISPERSION, SCALE, Mixture
+from .compile import in_place, step
+from .gaussian import Factor, System, assign, dot
 
-_BIRTHS = 0.05  # the share of the spike that is offered the tail in one iteration
+_LEAST_SHARE = 1e-7  # of a determinant; below this, rounding would decide
+_SPIKE = 0.3  # a ridge above this share of a column's norm changes the fit too little to jump for
+_RELOCATIONS = 3
 
 
-@inlined
-def jump(system: System, prior: Mixture, values: ndarray, local: ndarray, rng: Generator) -> None:
-    """Redraw each horseshoe factor with its coefficient integrated out, and then the coefficient.
+@in_place
+def from_prior(rng: Generator) -> float:
+    return (rng.standard_normal() / rng.standard_normal()) ** 2
 
-    Half the proposals come from the prior, and half from a half-Cauchy as wide as the likelihood.
-    """
-    variance = np.exp(2 * prior.shape * values[DISPERSION])
-    unit, left = variance * np.exp(-2 * values[SCALE]), gaussian.residual(system, values)
+
+@in_place
+def pick(local: ndarray, rng: Generator) -> tuple[int, float]:
+    """A coefficient, chosen in proportion to λ², and the sum of λ² over the others."""
+    total = others = 0.0
     for j in range(len(local)):
-        norm, column, typical = system.norms[j], system.matrix[j], unit * prior.l2[j]
-        pull = (dot(column, left) if system.wide else left[j]) + norm * values[j]
-        other = norm + typical
-        old = typical * local[j]
-        new = typical if rng.random() < 0.5 else other
-        new *= (rng.standard_normal() / rng.standard_normal()) ** 2
-        # The odds are the likelihood times the prior, over the proposal's density.
-        odds = np.exp(pull**2 / (2 * variance) * (1 / (norm + new) - 1 / (norm + old)))
-        odds *= np.sqrt(new * (norm + old) / (old * (norm + new)))
-        tilt = np.sqrt(other / typical)
-        odds *= 1 + tilt * (typical + old) / (other + old)
-        odds /= 1 + tilt * (typical + new) / (other + new)
-        if rng.random() < odds:
-            local[j] = new / typical
-        precision = norm + typical * local[j]
-        value = pull / precision + np.sqrt(variance / precision) * rng.standard_normal()
-        add_multiple(left, values[j] - value, column)
-        values[j] = value
-
-
-@inlined
-def switch(system: System, factored: Factor, local: ndarray, sd: float, rng: Generator) -> None:
-    """Move factors into and out of the tail with every coefficient integrated out, for wide data.
-
-    There the other coefficients can fit anything, so holding them would hold this one. A move
-    changes the factored matrix by one rank, and `factored` is kept up to date.
-    """
-    ridge, upper, solved = factored.ridge, factored.upper, factored.solved
-    tail = max(10.0, len(local) / 20)  # the λ above which the prior puts a dozen of them
-    spike = np.arctan(tail)  # π / 2 times the prior's mass there
+        total += 1 / local[j]
+    chosen, left = 0, total * rng.random() - 1 / local[0]
+    while left > 0 and chosen + 1 < len(local):
+        chosen += 1
+        left -= 1 / local[chosen]
     for j in range(len(local)):
-        old = 1 / np.sqrt(local[j])
-        if old < tail and rng.random() > _BIRTHS:
-            continue
-        uniform = 1 - rng.random()
-        new = tail / uniform**2 if old < tail else np.tan(spike * uniform)
-        large = max(old, new)
-        birth = 2 * large * np.sqrt(large / tail) / ((1 + large**2) * spike * _BIRTHS)
+        others += (j != chosen) / local[j]
+    return chosen, others
 
-        column, moved = system.matrix[j], ridge[j] * (old / new) ** 2
-        direction = column.copy()
-        solve(upper, len(upper), direction)
-        change, pull = 1 / moved - 1 / ridge[j], dot(column, solved)
-        growth = 1 + change * dot(column, direction)  # of the determinant
-        if not 1e-7 < growth < 1e7:  # rounding would decide
-            continue
-        odds = np.exp(change * pull**2 / (2 * sd**2 * growth)) / np.sqrt(growth)
-        if rng.random() < (odds * birth if old < tail else odds / birth):
-            ridge[j], local[j] = moved, 1 / new**2
-            add_multiple(solved, -change * pull / growth, direction)
-            _add_rank(upper, change, column.copy())
+
+@step
+def jump(
+    factor: float, unit: float, norm: float, pull: float, spike: float, rng: Generator
+) -> float:
+    """A Metropolis move of a factor, whose ridge is `unit` times it.
+
+    The coefficient has the likelihood exp(pull c - norm c² / 2), in units of σ. Half the proposals
+    come from the prior, and half from a half-Cauchy as wide as the likelihood. No move is made
+    between two ridges above `spike`.
+    """
+    broad, old = norm + unit, unit * factor
+    new = (unit if rng.random() < 0.5 else broad) * from_prior(rng)
+    if min(old, new) > spike:
+        return factor
+    # The odds are the likelihood times the prior, over the proposal's density.
+    odds = np.exp(pull**2 / 2 * (1 / (norm + new) - 1 / (norm + old)))
+    odds *= np.sqrt(new * (norm + old) / (old * (norm + new)))
+    tilt = np.sqrt(broad / unit)
+    odds *= (1 + tilt * (unit + old) / (broad + old)) / (1 + tilt * (unit + new) / (broad + new))
+    return new / unit if rng.random() < odds else factor
+
+
+@step
+def switch(
+    system: System, factored: Factor, local: ndarray, sd: float, views: ndarray, rng: Generator
+) -> None:
+    """Move the factors with all the coefficients integrated out, for wide data.
+
+    There the other coefficients can fit anything, so holding them would hold this one. With M the
+    factored matrix, all that matters of a column a is its norm a'M⁻¹a and its pull a'M⁻¹y / σ,
+    which are the two rows of `views`.
+    """
+    ridge, rows, norms, pulls = factored.ridge, factored.rows, views[0], views[1]
+    for first in range(0, len(local), len(rows) - 1):
+        count = min(len(rows) - 1, len(local) - first)
+        for a in range(count + 1):
+            assign(rows[a], 1.0, system.matrix[first + a] if a < count else system.target)
+        whiten(factored.upper, rows, count + 1)
+        for a in range(count):
+            norms[first + a] = dot(rows[a], rows[a])
+            pulls[first + a] = dot(rows[a], rows[count]) / sd
+
+    # Take a large λ from its column, and give it to whichever column it suits. An effect thus
+    # passes between correlated columns, with no step that has it in both or in neither.
+    for _ in range(_RELOCATIONS):
+        giver, others = pick(local, rng)
+        given, left = local[giver], from_prior(rng)
+        if 1 - norms[giver] / ridge[giver] > _LEAST_SHARE:
+            _change(system, factored, local, views, giver, left, 0)
+            taker = _suited(ridge, local, views, given, others + 1 / left + 1 / given, rng)
+            _change(system, factored, local, views, taker, given, 0)
+
+    for j in range(len(local)):
+        share = 1 - norms[j] / ridge[j]  # of the determinant, that is left without this column
+        if share > _LEAST_SHARE:
+            norm, pull, unit = norms[j] / share, pulls[j] / share, ridge[j] / local[j]
+            new = jump(local[j], unit, norm, pull, _SPIKE * norm, rng)
+            if new != local[j] and unit * new > _LEAST_SHARE * norm:
+                _change(system, factored, local, views, j, new, j + 1)
+
+
+@step
+def _suited(
+    ridge: ndarray, local: ndarray, views: ndarray, given: float, total: float, rng: Generator
+) -> int:
+    """Draw the column to have a `given` factor. `total` is the sum of λ², with that one's too."""
+    taker, best = 0, -np.inf
+    for j in range(len(local)):
+        change = (local[j] / given - 1) / ridge[j]
+        growth = 1 + change * views[0, j]  # of the determinant
+        against = np.sqrt(growth) * (total - 1 / local[j])  # the second is for `pick`'s way back
+        height = change * views[1, j] ** 2 / (2 * growth)
+        height -= np.log(against * rng.standard_exponential())  # the largest is a draw (Gumbel)
+        if height > best:
+            taker, best = j, height
+    return taker
+
+
+@step
+def _change(
+    system: System, factored: Factor, local: ndarray, views: ndarray, j: int, new: float, first: int
+) -> None:
+    """Change one factor, and so M by one rank. Keep the views from `first` on up to date."""
+    ridge, upper, direction = factored.ridge, factored.upper, factored.rows[0]
+    change, pull = (local[j] / new - 1) / ridge[j], views[1, j]
+    multiple = change / (1 + change * views[0, j])
+    ridge[j], local[j] = ridge[j] * new / local[j], new
+    assign(direction, 1.0, system.matrix[j])
+    solve(upper, len(upper), direction)
+    overlaps, norms, pulls = factored.pulls[first:], views[0, first:], views[1, first:]
+    add_image(system.matrix[first:], direction, 1.0, 0.0, overlaps, np.False_)
+    for k in range(len(overlaps)):
+        norms[k] -= multiple * overlaps[k] ** 2
+        pulls[k] -= multiple * overlaps[k] * pull
+    assign(direction, 1.0, system.matrix[j])
+    _add_rank(upper, change, direction)
 
 
 @step

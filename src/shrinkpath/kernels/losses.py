@@ -1,10 +1,10 @@
-"""The derivatives of the built-in smooth losses. Each formula runs on arrays, and in a kernel."""
+"""The built-in smooth losses and their derivatives. Each runs on arrays, and in a kernel."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 from numpy import ndarray
 
 from .compile import INLINED, either, in_place, step
@@ -12,6 +12,7 @@ from .compile import INLINED, either, in_place, step
 LOGISTIC, POISSON, HUBER, SOFTMAX = range(4)
 
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ATANH = tuple(1 / k for k in range(19, 0, -2))
 
 
 def exp(x: Any) -> Any:
@@ -31,6 +32,34 @@ def _exp(x: Any) -> Any:
         return total * np.int64((np.int32(k) + 1023) << 52).view(np.float64)
 
     return series
+
+
+def log1p(x: Any) -> Any:
+    return np.log1p(x)
+
+
+@overload(log1p, jit_options=INLINED, strict=False)
+def _log1p(x: Any) -> Any:
+    """log(1 + x) = 2 atanh(z) at z = x / (2 + x), for 0 <= x <= 1. This too compiles to SIMD."""
+
+    def series(x: float) -> float:
+        halved = (x > 0.414) * 1.0  # which keeps |z| under 0.172
+        z, total = (x - halved) / (2 + x + halved), 0.0
+        for coefficient in _ATANH:
+            total = total * (z * z) + coefficient
+        return 2 * z * total + halved * math.log(2)
+
+    return series
+
+
+@register_jitable(**INLINED)  # too long to be inlined unasked, and a call would prevent SIMD
+def logistic_value(y: Any, eta: Any) -> Any:
+    return np.maximum(eta, 0.0) - y * eta + log1p(exp(-np.abs(eta)))
+
+
+@either
+def poisson_value(y: Any, eta: Any) -> Any:
+    return exp(eta) - y * eta
 
 
 @either
@@ -83,6 +112,25 @@ def derivatives(
         else:
             _probabilities(scores[t], curvature[t])
             _residuals(y, weights, curvature[t], scores[t])
+
+
+@step
+def total(kind: int, y: ndarray, weights: ndarray, scores: ndarray, spare: ndarray) -> float:
+    """The weighted sum of a loss that is a likelihood. `scores` is (K, rows), and is used up."""
+    found, eta, target = 0.0, scores[0], y[0]
+    if kind == LOGISTIC:
+        for i in range(weights.size):
+            found += weights[i] * logistic_value(target[i], eta[i])
+    elif kind == POISSON:
+        for i in range(weights.size):
+            found += weights[i] * poisson_value(target[i], eta[i])
+    else:
+        _probabilities(scores, spare)
+        for k in range(len(y)):
+            for i in range(weights.size):
+                if y[k, i]:
+                    found -= weights[i] * y[k, i] * np.log(spare[k, i])
+    return found
 
 
 @step

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from .compile import in_place, kernel, step
+from .compile import in_place, step
 
 DISPERSION, SCALE = -2, -1  # where log φ and log t follow the point in a chain's values
 
@@ -28,6 +28,14 @@ class Mixture(NamedTuple):
     shape: float  # σ = φ ** shape
     ceiling: float  # the half-Cauchy is tapered by exp(-(t / ceiling)²)
     slab: float  # and each coefficient's density by a normal of this precision
+
+
+class State(NamedTuple):
+    """Where a chain is."""
+
+    values: ndarray  # the point, then log φ and log t
+    local: ndarray  # each shrunken coordinate's factor on its prior precision
+    steps: ndarray  # the proposal widths for log φ and log t
 
 
 @step
@@ -46,6 +54,23 @@ def fill_laplace_precisions(values: ndarray, rng: Generator) -> None:
     """Replace each standard Laplace value by a draw of the precision of the normal behind it."""
     for i in range(len(values)):
         values[i] = inverse_gaussian(abs(values[i]), rng)
+
+
+@step
+def laplace_normal(mean: float, rate: float, rng: Generator) -> float:
+    """A draw from exp(-(x - mean)² / 2 - rate |x|), by rejection from the narrower factor."""
+    size = abs(mean)
+    while True:
+        if rate - size > 0.8:
+            right = 2 * rate * rng.random() < rate + size
+            draw = rng.standard_exponential() / ((rate if right else -rate) - size)
+            excess = draw**2 / 2
+        else:
+            slope = min(size, rate)
+            draw = size - slope + rng.standard_normal()
+            excess = rate * abs(draw) - slope * draw
+        if not (excess > 0 and excess > rng.standard_exponential()):
+            return draw if mean > 0 else -draw
 
 
 @in_place
@@ -88,15 +113,14 @@ def log_hyperprior(prior: Mixture, log_dispersion: float, log_scale: float) -> f
     return -distance - np.log1p(np.exp(-2 * distance)) - (np.exp(log_scale) / prior.ceiling) ** 2
 
 
-@kernel
-def ridge_at(prior: Mixture, local: ndarray, log_dispersion: float, log_scale: float) -> ndarray:
+@in_place
+def fill_ridge(prior: Mixture, values: ndarray, local: ndarray, ridge: ndarray) -> None:
     """σ² times each coefficient's precision given its local factor."""
-    rate = rate_at(prior, log_dispersion, log_scale)
-    variance, ridge = np.exp(2 * prior.shape * log_dispersion), np.empty(len(local))
+    rate = rate_at(prior, values[DISPERSION], values[SCALE])
+    variance = np.exp(2 * prior.shape * values[DISPERSION])
     for j in range(len(local)):
         quadratic = prior.l2[j] * (local[j] if prior.horseshoe else 1.0)
         ridge[j] = variance * rate * (quadratic + rate * prior.l1[j] ** 2 * local[j]) + prior.slab
-    return ridge
 
 
 @step
@@ -111,9 +135,9 @@ def _log_joint(prior: Mixture, scales: ndarray, count: float, loss: float, penal
 def draw_scales(
     prior: Mixture, values: ndarray, local: ndarray, count: float, loss: float, rng: Generator
 ) -> None:
-    """Draw φ, t and then the local factors, for the likelihood φ ** -count exp(-loss / φ).
+    """Draw φ and t given the coefficients, for the likelihood φ ** -count exp(-loss / φ).
 
-    A count of 0 holds φ. Laplace factors are integrated out while φ and t are drawn.
+    A count of 0 holds φ. Laplace factors are integrated out, so they must be drawn afresh.
     """
     size, penalty = len(local), 0.0
     for j in range(size):
@@ -138,8 +162,12 @@ def draw_scales(
                 break
             low, high = (low, trial) if trial > start else (trial, high)
 
+
+@in_place
+def draw_locals(prior: Mixture, values: ndarray, local: ndarray, rng: Generator) -> None:
+    """Draw each coefficient's factor on its prior precision."""
     rate = rate_at(prior, values[DISPERSION], values[SCALE])
-    for j in range(size):
+    for j in range(len(local)):
         if prior.horseshoe:  # 1 / (1 + local) is a mixture of exponentials
             mixed = rng.standard_exponential() / (1 + local[j])
             local[j] = rng.standard_exponential() / (

@@ -1,11 +1,9 @@
 """Figures of uncertainty: intervals by name, a posterior beside its prior, and selection."""
 
-from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy import ndarray
 
 from ..bayes.bootstrap import Bootstrap
 from ..bayes.intervals import hpd, interval
@@ -13,23 +11,15 @@ from ..bayes.result import Posterior
 from ..bayes.summary import term_names
 from .figures import BLUE, FAINT, GREY, ORANGE, PALETTE, house_style, literal, user_axes
 
-MOST_TERMS = 25
+_MOST_TERMS = 25
 
 
 @house_style()
 def plot_posterior(post: Posterior, level: float, ax: Axes | None) -> Axes:
-    """Draw the median and interval of the largest effects, on a scale that all columns share."""
+    """Draw the median and interval of the largest effects. Intervals that hold 0 are grey."""
     draws = (post.coef * post.deviation).reshape(post.dispersion.size, -1)
-    median, ends = np.median(draws, axis=0), interval(draws, level, "hpd")
-    ax = plot_intervals(term_names(post), median, ends, ax)
-    ax.set_xlabel(f"Effect of one standard deviation: median and {100 * level:g}% interval")
-    return ax
-
-
-@house_style()
-def plot_intervals(names: Sequence[str], centre: ndarray, ends: ndarray, ax: Axes | None) -> Axes:
-    """Draw one row for each of the largest terms. Intervals that hold 0 are grey."""
-    shown = np.argsort(-np.abs(centre), kind="stable")[:MOST_TERMS]
+    names, centre, ends = term_names(post), np.median(draws, axis=0), interval(draws, level, "hpd")
+    shown = np.argsort(-np.abs(centre), kind="stable")[:_MOST_TERMS]
     ax = user_axes(ax, (6.0, 1.3 + 0.24 * len(shown)))
     rows, (lower, upper) = np.arange(len(shown)), ends[shown].T
     colours = np.where((lower > 0) | (upper < 0), BLUE, GREY).tolist()
@@ -40,6 +30,7 @@ def plot_intervals(names: Sequence[str], centre: ndarray, ends: ndarray, ax: Axe
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
+    ax.set_xlabel(f"Effect of one standard deviation: median and {100 * level:g}% interval")
     if len(shown) < len(names):
         ax.set_title(f"The {len(shown)} largest of {len(names):,} effects")
     return ax
