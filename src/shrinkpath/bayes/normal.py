@@ -14,7 +14,7 @@ from ..problem import Problem, pose
 from ..results import Linear
 from ..solvers import make_solver
 from ..solvers.objective import Objective
-from ..solvers.screening import WorkingSet
+from ..solvers.working import WorkingSet
 from .checks import as_dispersion, require_counts, require_factorable
 from .intervals import require_level
 from .layout import Layout

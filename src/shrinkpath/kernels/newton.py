@@ -18,7 +18,7 @@ from numpy import ndarray
 from .compile import either, in_place
 
 NEAR = 0.4  # the least ratio of an alpha to one that it may be extrapolated from
-HESSIAN_SPAN = 5  # curvature may fall as fast as alpha, so no Hessian is trusted past this ratio
+_HESSIAN_SPAN = 3  # curvature may fall as fast as alpha, so a Hessian is kept for this ratio
 LEAST_FLOOR = 1e-13
 _MOST_STEPS = 500
 
@@ -51,7 +51,7 @@ def follow(
         guessed = alpha >= NEAR * alphas[t - 1] and alpha > 0
         if guessed:
             extrapolate(alphas, points, gradients, t, 1, alpha, point, gradient)
-            if rent > goal.price or alpha * HESSIAN_SPAN < renewed_at:
+            if rent > goal.price or alpha * _HESSIAN_SPAN < renewed_at:
                 guessed, rent, renewed_at = model.renew(point, last, LEAST_FLOOR), 0.0, alpha
         if guessed and model.propose(point, gradient, alpha, point):
             model.evaluate(point, t, gradient)

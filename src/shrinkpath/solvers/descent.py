@@ -10,10 +10,14 @@ from ..errors import ConvergenceError
 from ..kernels.descent import curvatures, lone_falls, restrain, sweep
 from ..penalty import Terms
 from ..threads import checkpoint
-from .screening import WorkingSet
+from .working import WorkingSet
 
-_MOST_SWEEPS = 100_000
+MOST_GRAM = 4000  # the side of the largest matrix that is formed and factored
 _MEMORY = 6  # sweeps between extrapolations
+
+
+class SlowSweeps(ConvergenceError):
+    """Sweeps crawl. Up to MOST_GRAM coordinates, the caller turns to their matrix instead."""
 
 
 @dataclass
@@ -79,6 +83,16 @@ class ColumnQuadratic:
             diagonal.append(own)
         self.diagonal = np.concatenate([*diagonal, self.mass])
 
+    @property
+    def _patience(self) -> int:
+        """The sweeps that take as long as a few solves by the matrix would."""
+        width, (outputs, n) = self.width, self.h.shape
+        if width > MOST_GRAM:
+            return 100_000
+        entries = self.Z.stored[0].size * width / max(len(self.working.columns), 1)
+        by_matrix = width**3 / 12 + (n * width**2 / 50 if outputs > 1 else 0)  # in nanoseconds
+        return 20 + int(by_matrix / (entries + 30_000))
+
     def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
         """The minimiser of the quadratic that has this gradient at this point, for one alpha."""
         (center,), (gradient,), (alpha,), stopping = centers, gradients, alphas, self.stopping
@@ -104,7 +118,7 @@ class ColumnQuadratic:
         if moved:
             residual += self.response(point - center)[0]
         history, mark, since = [point.copy()], 0.0, 0.0
-        for count in range(1, _MOST_SWEEPS):
+        for count in range(1, self._patience):
             checkpoint()
             fall, worst = self._sweep(point, gradient, alpha, residual)
             since += fall
@@ -121,7 +135,7 @@ class ColumnQuadratic:
                 point, gain = self._leap(history, residual, gradient, alpha)
                 history, since = [point.copy()], since + gain
         else:
-            raise ConvergenceError(
+            raise SlowSweeps(
                 f"Coordinate descent did not converge at alpha={alpha:g}: columns are too nearly "
                 "collinear. Use larger alphas, a smaller l1_ratio or a larger tol."
             )

@@ -13,7 +13,7 @@ from ..problem import Problem
 from .base import NullModel
 from .newton import Accuracy, Newton
 from .objective import Objective
-from .screening import WorkingSet
+from .working import WorkingSet
 
 Dots = Callable[[Block, ndarray], ndarray]  # from a block's residuals, (K, rows), to their Z'r
 

@@ -12,7 +12,7 @@ from numpy import ndarray
 from ..errors import ConvergenceError, NoOptimumError
 from ..kernels import active_set, newton, small
 from ..kernels.hessian import steady
-from ..kernels.newton import HESSIAN_SPAN, LEAST_FLOOR, NEAR, Goal
+from ..kernels.newton import LEAST_FLOOR, NEAR, Goal
 from ..penalty import Terms
 from ..threads import checkpoint
 from .descent import ColumnQuadratic, Stopping
@@ -21,6 +21,7 @@ from .quadratic import GramQuadratic
 
 _WINDOW = 16  # the most alphas that advance together
 _SCOUTS = 4  # of which these go first, so that the rest can be interpolated
+_SOFTENING = 5  # the most that a row's curvature may have fallen since the Hessian was taken
 _POLISHED = 1e-20  # of the excess
 _COMPILED_RUN = 128  # alphas before Python gets a look at Ctrl-C
 
@@ -70,7 +71,7 @@ class Newton:
         stop = count - (self.alphas[-1] == 0)
         if accuracy.polish and not accuracy.stopping:
             self._singly(first, stop, min(accuracy.gap, _POLISHED * accuracy.excess))
-        elif accuracy.stopping or (self.rough and self.objective.is_small):
+        elif accuracy.stopping or not self.objective.has_dear_passes:
             self._singly(first, stop, accuracy.gap)
         else:
             self._in_windows(first, stop)
@@ -233,10 +234,10 @@ class Newton:
 
     def _outgrown(self, point: ndarray, alpha: float) -> bool:
         """Whether the Hessian may overstate the curvature by so much that it hides the gap."""
-        if alpha * HESSIAN_SPAN >= self.taken_alpha:
+        if alpha * _SOFTENING >= self.taken_alpha:
             return False
         self.taken_alpha, floor = alpha, LEAST_FLOOR * self.accuracy.curvature
-        return not self.objective.softening(self.taken_at, point, floor) < HESSIAN_SPAN
+        return not self.objective.softening(self.taken_at, point, floor) < _SOFTENING
 
     def _unpenalised(self) -> None:
         """Solve at the last alpha, 0. Pause to look for separation before rounding can hide it."""

@@ -14,8 +14,8 @@ from ..kernels import batch
 from ..kernels.hessian import assemble
 from ..kernels.losses import derivatives
 from ..losses import Loss, compiled_form
-from .screening import WorkingSet
 from .solution import block_scores
+from .working import WorkingSet
 
 _SMALL = 400_000  # rows times coordinates, up to which one core and one alpha at a time are best
 
@@ -27,14 +27,20 @@ class Objective:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
         size = self.width + working.outputs
         self.form = compiled_form(loss) if design.in_memory else None
-        self.compiled = self.form is not None and isinstance(design, DenseDesign)
-        self.is_small = self.compiled and design.n * size <= _SMALL and not in_one_block
+        dense = isinstance(design, DenseDesign)
+        fits = design.n * size <= (_SMALL if dense else _SMALL / 4) and not in_one_block
+        self.is_small = self.form is not None and fits
+        self.is_dense = dense or self.is_small  # or made so
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block or self.is_small)
         self.in_memory = design.in_memory
+        # Whether a pass over the rows outweighs a step on the Hessian, and Python's calls too.
+        self.has_dear_passes = not design.in_memory or not (
+            self.is_small or (self.form and design.n < 5 * size)
+        )
         self.hessian_price = 1 + size / 16 if self.is_small else size**2 / (8 * size + 1200)
 
     def rows(self, block: Block) -> batch.Rows:
-        """A block of a `compiled` objective, as kernels take it."""
+        """A block with a built-in loss, as kernels take it."""
         y, working, (kind, delta) = _by_class(block.y), self.working, self.form or (-1, 0.0)
         offset = np.zeros(y.shape) if block.offset is None else _by_class(block.offset)
         columns = block.Z.array(), working.places, working.cuts
@@ -70,7 +76,7 @@ class Objective:
                 sums = np.concatenate([self.working.pick(dots), residuals.sum(axis=2), mean], 1)
             return sums, [residuals] if with_residuals else []
 
-        total = fused if self.compiled else in_stages
+        total = fused if self.form and self.is_dense else in_stages
         sums, parts = self.blocks.reduce(total, lambda a, b: (a[0] + b[0], a[1] + b[1]))
         return sums[:, :-1], sums[:, -1], parts
 

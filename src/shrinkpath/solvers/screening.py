@@ -6,7 +6,7 @@ only guesses: a fit is accepted when every coordinate outside the working set is
 
 import math
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -17,61 +17,13 @@ from ..penalty import Terms
 from ..problem import Problem
 from ..threads import cached_property, checkpoint, serial_blas
 from .base import Solver
+from .descent import MOST_GRAM, SlowSweeps
 from .solution import Solution
+from .working import Fits, WorkingSet
 
 _BATCH = 8  # alphas per pass over X
 _BASE = 4  # the fits that a line is drawn through, to foresee the next
 _REACH = 0.45  # the least ratio of a batch's last alpha to the one before its first
-
-
-class Fits(NamedTuple):
-    """Fits at m alphas on a working set of coordinates."""
-
-    alphas: ndarray
-    coef: ndarray  # (m, working)
-    gradient: Any  # (m, working), or None to have it from an exact screen
-    intercept: ndarray  # (m, K)
-    balance: ndarray  # (m, K): the intercepts' gradient
-
-    def take(self, positions: Any) -> "Fits":
-        return Fits(*(values[positions] for values in self))
-
-
-class WorkingSet:
-    """Some coordinates, rising, and the columns that they belong to."""
-
-    def __init__(self, coordinates: ndarray, p: int, outputs: int) -> None:
-        self.coordinates, self.outputs = coordinates, outputs
-        self.columns, self.places = coordinates, np.arange(len(coordinates))
-        self.cuts = np.array([0, len(coordinates)])  # between the coordinates of each class
-        if outputs > 1:
-            classes, columns = np.divmod(coordinates, p)
-            self.columns = np.bincount(columns).nonzero()[0]
-            self.places = self.columns.searchsorted(columns)
-            self.cells = classes * len(self.columns) + self.places
-            self.cuts = classes.searchsorted(np.arange(outputs + 1))
-
-    @property
-    def parts(self) -> list[slice]:
-        cuts = self.cuts.tolist()
-        return list(map(slice, cuts, cuts[1:]))
-
-    def complete(self) -> ndarray:
-        """The positions, (K, columns), of the columns that have a coordinate in every class."""
-        counts = np.bincount(self.places, minlength=len(self.columns))
-        return np.flatnonzero(counts[self.places] == self.outputs).reshape(self.outputs, -1)
-
-    def spread(self, coef: ndarray) -> ndarray:
-        """From (m, coordinates) to (m, K, columns)."""
-        if self.outputs == 1:
-            return coef[:, None]
-        table = np.zeros((len(coef), self.outputs * len(self.columns)))
-        table[:, self.cells] = coef
-        return table.reshape(len(coef), self.outputs, -1)
-
-    def pick(self, table: ndarray) -> ndarray:
-        """From (m, K columns) to (m, coordinates)."""
-        return table if self.outputs == 1 else table.take(self.cells, axis=1)
 
 
 class _Trail(NamedTuple):
@@ -105,6 +57,7 @@ class ScreenedSolver(Solver):
     whole: bool  # whether all columns are few enough to work on throughout
     growth = 2  # the most that a working set may be, as a multiple of the coordinates in use
     doubt = 0.22  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
+    least_swept = 0  # the size of working set below which sweeps have proved too slow
     most_screened = math.inf  # the size of working set at which to go over to all columns
 
     def __init__(self, problem: Problem) -> None:
@@ -140,19 +93,26 @@ class ScreenedSolver(Solver):
         free = terms.movable & ~terms.penalised
         if not (np.count_nonzero(free) or np.count_nonzero(rest)):
             return trail
-        coordinates = np.flatnonzero(
-            terms.movable | (rest != 0) if self.whole else free | (rest != 0)
-        )
-        working = self._working(coordinates)
-        held = terms.at_rest()
+        coordinates = np.flatnonzero((terms.movable if self.whole else free) | (rest != 0))
+        working, held = self._working(coordinates), terms.at_rest().take(coordinates)
         with serial_blas():
-            fits = self._fit(working, held.take(coordinates), np.zeros(1), trail.on(coordinates))
+            fits = self._fit_somehow(working, held, np.zeros(1), trail.on(coordinates))
             if self.whole:
                 gradient = np.zeros((1, len(rest)))
                 gradient[:, coordinates] = fits.gradient
             else:
                 gradient = self.design.gradient(self._residuals(working, fits)).reshape(1, -1)
         return _Trail(coordinates, fits._replace(alphas=np.full(1, np.inf)), gradient)
+
+    def _fit_somehow(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
+        """`_fit`, once more with a matrix if sweeps crawl."""
+        try:
+            return self._fit(working, terms, alphas, trail)
+        except SlowSweeps:
+            if len(working.coordinates) > MOST_GRAM:
+                raise
+            self.least_swept = MOST_GRAM + 1
+            return self._fit(working, terms, alphas, trail)
 
     def _null_trail(self) -> _Trail:
         nothing, intercept = np.empty((1, 0)), self.null.intercept[None]
@@ -172,7 +132,7 @@ class ScreenedSolver(Solver):
                 working = self._working((terms.movable | (terms.lower != 0)).nonzero()[0])
                 if len(working.coordinates) < len(terms.l1):
                     terms = terms.take(working.coordinates)
-                fits = self._fit(working, terms, rest, trail.on(working.coordinates))
+                fits = self._fit_somehow(working, terms, rest, trail.on(working.coordinates))
                 parts.append(self._solution(working, terms, fits))
         return Solution.join(parts, self.design)
 
@@ -202,7 +162,7 @@ class ScreenedSolver(Solver):
             if len(working.coordinates) > self.most_screened:
                 break
             local = terms.take(working.coordinates)
-            fits = self._fit(working, local, batch, trail.on(working.coordinates))
+            fits = self._fit_somehow(working, local, batch, trail.on(working.coordinates))
 
             gradient, error = self.design.screen(self._residuals(working, fits))
             if working.outputs > 1:

@@ -12,9 +12,10 @@ from .level import null_model
 from .newton import Accuracy, Newton
 from .objective import Objective
 from .rotation import Rotation, gains_from_rotation
-from .screening import Fits, ScreenedSolver, WorkingSet
+from .screening import ScreenedSolver
 from .solution import Solution
 from .spectral import Directions, root_from_rows
+from .working import Fits, WorkingSet
 
 _SAFETY = 0.4  # Newton's estimate of the gap is twice the gap, if its Hessian is right
 
@@ -33,6 +34,7 @@ class SmoothSolver(ScreenedSolver):
         if not design.in_memory:  # passes are dear, and each reads all columns anyway
             self.whole, self.polish = True, self.polish and count == 1
         self._objective: Objective
+        self._key: tuple[bool, bytes] | None = None
         self._kept: ndarray | None  # the residuals of the latest `_fit`
 
     @cached_property
@@ -42,8 +44,8 @@ class SmoothSolver(ScreenedSolver):
             blocks = design.blocks(np.empty(0, np.intp), in_one_block=True)
             return null_model(self.problem, blocks, lambda _, pulls: design.gradient(pulls))
         everything = self._working(np.arange(design.p * self.loss.outputs))
-        self._objective = self._objective_on(everything, False)
-        return null_model(self.problem, self._objective.blocks, lambda b, pulls: b.Z.dots(pulls))
+        blocks = self._objective_on(everything, False).blocks
+        return null_model(self.problem, blocks, lambda block, pulls: block.Z.dots(pulls))
 
     @cached_property
     def stopping(self) -> Stopping:
@@ -54,33 +56,33 @@ class SmoothSolver(ScreenedSolver):
     def rough(self) -> bool:
         """Whether to try Hessians in single precision."""
         sizes = self.design.scaling.spread * self.null.curvature**0.5
-        return self.dense and not np.count_nonzero(sizes[(sizes < 3e-8) | (sizes > 3e7)])
+        return not np.count_nonzero(sizes[(sizes < 3e-8) | (sizes > 3e7)])
 
     def _objective_on(self, working: WorkingSet, sweeps: bool) -> Objective:
         """The objective on a working set: the last one, if the set is the same."""
-        last = getattr(self, "_objective", None)
-        if last and last.working.coordinates.tobytes() == working.coordinates.tobytes():
-            return last
-        return Objective(self.design, self.loss, working, sweeps)
+        key = sweeps, working.coordinates.tobytes()
+        if key != self._key:
+            self._key, self._objective = key, Objective(self.design, self.loss, working, sweeps)
+        return self._objective
 
     def _favours_sweeps(self, working: WorkingSet, ridge: ndarray) -> bool:
         """Whether sweeps over the working columns would be quicker than their Hessian."""
         design, outputs, width = self.design, self.loss.outputs, len(working.coordinates)
-        if self.whole or width <= 200:
+        if self.whole or width < max(200, self.least_swept):
             return False
         if not self.dense:
             return width > 400 or design.entries > 1e5
         spread = design.scaling.spread[working.columns]
         easy = ridge.mean() > 0.1 * self.null.curvature * spread.max() ** 2
         # A sweep's cost grows with the classes, and a Hessian's with their square.
-        most = 800 if outputs > 8 else 3000
+        most = 800 if outputs > 8 else min(300 + 16 * design.n**0.5, 3000)
         return width > min(most, (250 if easy else 500) + design.n * outputs)
 
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         design, null, outputs = self.design, self.null, self.loss.outputs
         width = len(working.coordinates)
         sweeps = self._favours_sweeps(working, alphas[-1] * terms.l2)
-        self._objective = self._objective_on(working, sweeps)
+        objective = self._objective_on(working, sweeps)
         sizes = self.gradient_sizes[working.coordinates % design.p]
         accuracy = Accuracy(
             null.excess,
@@ -88,7 +90,7 @@ class SmoothSolver(ScreenedSolver):
             gap=_SAFETY * self.problem.tol * null.excess,
             slack=1e-12 * np.concatenate([sizes, [null.noise] * outputs]) + 1e-300,
             polish=self.polish,
-            rough=self.rough and not sweeps,
+            rough=self.rough and objective.is_dense and not sweeps,
             stopping=self.stopping if sweeps else None,
         )
         known, levels = len(trail.alphas), np.concatenate([trail.alphas, alphas])
@@ -98,9 +100,10 @@ class SmoothSolver(ScreenedSolver):
         screened = not self.whole and width <= self.most_screened
         residuals = np.empty((len(levels), outputs, design.n)) if screened else None
         terms = terms.with_intercepts(outputs, design.intercept)
-        newton = Newton(self._objective, terms, accuracy, levels, points, gradients, residuals)
+        newton = Newton(objective, terms, accuracy, levels, points, gradients, residuals)
         newton.follow(known)
-        self.rough = newton.rough or (self.rough and sweeps)
+        if accuracy.rough:
+            self.rough = newton.rough
         self._kept = None if residuals is None else residuals[known:].reshape(-1, design.n)
         points, gradients = points[known:], gradients[known:]
         coef, gradient = points[:, :width].copy(), gradients[:, :width].copy()

@@ -13,14 +13,14 @@ from ..problem import Problem
 from ..threads import cached_property
 from . import krylov, spectral
 from .base import NullModel
-from .descent import ColumnQuadratic, Stopping
+from .descent import MOST_GRAM, ColumnQuadratic, Stopping
 from .dual import dual_path
 from .quadratic import GramQuadratic
-from .screening import Fits, ScreenedSolver, WorkingSet
+from .screening import ScreenedSolver
 from .solution import Solution
+from .working import Fits, WorkingSet
 
 _EXACT = 1e-10  # of the largest gradient at the null model
-_MOST_GRAM = 4000  # the side of the largest matrix that is formed and factored
 
 
 def fits_from_moments(problem: Problem, count: int) -> bool:
@@ -33,7 +33,7 @@ def fits_from_moments(problem: Problem, count: int) -> bool:
         thin = count > 10 and problem.penalty.l1_ratio > 0 and design.p**3 > 4000 * design.entries
         return design.p <= 100 or (design.p <= min(design.n, 1000) and not thin)
     most = 40 * count + (2000 if problem.penalty.l1_ratio == 0 else 150)
-    return design.p <= min(max(min(design.n, most), 100), _MOST_GRAM)
+    return design.p <= min(max(min(design.n, most), 100), MOST_GRAM)
 
 
 class SquaredSolver(ScreenedSolver):
@@ -118,7 +118,7 @@ class SquaredSolver(ScreenedSolver):
         design, null, columns = self.design, self.null, np.flatnonzero(terms.movable)
         local, linear = terms.take(columns), null.gradient[columns]
         side, several = min(design.n, len(columns)), len(alphas) > 4 or not alphas[0]
-        if self.whole or (self.dense and side <= _MOST_GRAM / (1 if several else 2)):
+        if self.whole or (self.dense and side <= MOST_GRAM / (1 if several else 2)):
             gram = self._gram_of(columns) if self.whole else None
             coef, gradient = spectral.solve(
                 design, columns, null.intercept[0], gram, linear, local.l2, alphas
@@ -158,7 +158,7 @@ class SquaredSolver(ScreenedSolver):
     def _favours_rows(self, terms: Terms, alphas: ndarray, trail: Fits) -> bool:
         """Whether a ridge term lets so many columns in that a system on the rows is smaller."""
         n, width = self.design.n, len(terms.l2)
-        if self.whole or not self.dense or n > _MOST_GRAM or width < 3 * n + 150 or not alphas[-1]:
+        if self.whole or not self.dense or n > MOST_GRAM or width < 3 * n + 150 or not alphas[-1]:
             return False
         crowded = width > 800 + 2 * n or np.count_nonzero(trail.coef[-1]) > 3 * n
         return bool(crowded and np.count_nonzero(terms.l2) > width - n)
@@ -200,11 +200,12 @@ class SquaredSolver(ScreenedSolver):
         design = self.design
         if self.whole:
             return self.gram if len(columns) == design.p else self.gram[np.ix_(columns, columns)]
-        if self.dense and len(columns) <= min(_MOST_GRAM, 800 + 2 * design.n):
+        width = len(columns)
+        if self.dense and width <= min(MOST_GRAM, max(800 + 2 * design.n, self.least_swept)):
             return self._update_gram(columns)
         self._block = design.block(columns)
-        few = not self.dense and len(columns) <= 300 and self._block.Z.stored.data.size <= 10_000
-        return self._block.Z.gram(design.weights) if few else None
+        few = not self.dense and width <= 300 and self._block.Z.stored.data.size <= 10_000
+        return self._block.Z.gram(design.weights) if few or width < self.least_swept else None
 
     def _update_gram(self, columns: ndarray) -> ndarray:
         """Read and multiply only the columns that the last working set lacked."""

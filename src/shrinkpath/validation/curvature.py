@@ -11,8 +11,8 @@ from ..losses import Squared
 from ..problem import Problem
 from ..solvers import Solution
 from ..solvers.objective import Objective
-from ..solvers.screening import WorkingSet
 from ..solvers.squared import fits_from_moments
+from ..solvers.working import WorkingSet
 from .spectrum import row_kernel
 
 MOST_SIDE = 10_000  # of a dense square matrix
