@@ -161,11 +161,11 @@ DUELS = {
     **duels("degree", features.degree, ROWS),
     **duels("normal", features.normal, ROWS, **LOGISTIC),
     # Rows, numeric columns and levels.
-    **tables("table-fit", features.table_fit, small=(300, 8, 5), large=(30_000, 20, 30)),
+    **tables("table-fit", features.table_fit, small=(300, 8, 5), large=(20_000, 15, 20)),
     **tables("table-fit", features.table_fit, levels=(6000, 5, 1200)),
-    **tables("table-classes", features.table_classes, small=(300, 8, 5), large=(5000, 12, 8)),
+    **tables("table-classes", features.table_classes, small=(300, 8, 5), large=(3000, 10, 8)),
     **tables("table-predict", features.table_predict, one=(1, 8, 5), million=(10**6, 8, 5)),
-    **tables("command-fit", features.command_fit, small=(300, 8, 5), large=(60_000, 20, 30)),
+    **tables("command-fit", features.command_fit, small=(300, 8, 5), large=(40_000, 15, 20)),
     **tables("command-predict", features.command_predict, one=(1, 8, 5), million=(10**6, 8, 5)),
 }
 

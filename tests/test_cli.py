@@ -112,3 +112,24 @@ def test_the_command_runs_where_the_terminal_has_no_chinese():
     )
     assert result.returncode == 0
     assert rb"\u6536\u5165" in result.stdout
+
+
+@pytest.mark.parametrize("labels", [["a, b", 'say "c"'], [False, True], [-1e-7, 2.5]])
+def test_predicted_labels_read_back_as_they_were(labels):
+    x = np.random.default_rng(0).normal(size=40)
+    table = pd.DataFrame({"x": x.round(), "y": [labels[int(v > 0)] for v in x]})
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv --target y --model m.json --l1-ratio 0")
+    found = pd.read_csv(io.StringIO(run("predict m.json t.csv").stdout))
+    assert set(found.prediction) == set(labels)
+    assert (found.prediction == table.y).mean() > 0.7
+
+
+def test_a_terminal_is_told_once_that_kernels_are_compiling():
+    script = (
+        "import sys, numba; from shrinkpath.progress import announce_compiling;"
+        "sys.stderr.isatty = lambda: True; announce_compiling();"
+        "[numba.njit(lambda: 1)() for _ in range(2)]"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stderr.count("Compiling for this machine") == 1

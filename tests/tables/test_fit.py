@@ -292,3 +292,14 @@ def test_an_interval_reaches_an_effect_that_the_penalty_has_pulled_away():
     assert a.lower < -99 < 0 < a.estimate == a.upper and not a.is_clear
     assert b.lower == b.estimate < 1 < 100 < b.upper
     assert "widened" in model.intervals
+
+
+def test_hundreds_of_levels_get_intervals_that_cover():
+    rng = np.random.default_rng(0)
+    level, truth = np.append(np.zeros(300, int), np.arange(2100) % 350), rng.normal(size=350)
+    table = {"shop": [f"s{k}" for k in level], "y": truth[level] + rng.normal(size=2400)}
+    model = shrinkpath.fit(table, "y", l1_ratio=1)
+    assert "normal prior" in model.intervals
+    found = effects(model)
+    pairs = ((found[f"shop = s{k}"], truth[k] - truth[0]) for k in range(1, 350))
+    assert 0.92 < np.mean([c.lower < effect < c.upper for c, effect in pairs]) < 0.99

@@ -11,6 +11,7 @@ from .procedure import Trained
 from .rows import Rows
 
 _MOST_FACTORED = 1000  # a posterior's every draw factors a matrix of this side or less
+_MANY, _MOST_DECOMPOSED = 300, 2500  # terms; under a normal prior, one matrix serves all draws
 _SAMPLING: dict[str, Any] = {"draws": 500, "chains": 4}
 _RESAMPLES = 200
 _ENDS = np.array([0.025, 0.975])
@@ -24,6 +25,11 @@ def coefficient_intervals(trained: Trained, rows: Rows, seed: int) -> tuple[np.n
 
     if target.loss in ("huber", "hinge"):
         reason = f"{target.loss} loss has no likelihood"
+    elif target.loss == "squared" and _MANY < X.shape[1] <= min(len(y) / 5, _MOST_DECOMPOSED):
+        # So many rows leave the prior's shape little to say, and this one needs no chain.
+        return _credible(
+            posterior(X, y, prior="normal", seed=seed, **_SAMPLING, **options), trained
+        )
     elif min(X.shape) * loss.outputs > _MOST_FACTORED:
         reason = "there are too many terms for the posterior"
     elif (bounds := _normal_bounds(trained, X, y, options)) is not None:
