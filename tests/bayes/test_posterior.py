@@ -143,6 +143,14 @@ def test_twin_columns_and_a_perfect_fit(prior):
     assert_allclose(exact.interval(), np.outer([2, -1, 0.5, 1, 3], [1, 1]), atol=1e-5)
 
 
+@pytest.mark.parametrize("noise", [1e-2, 1e-3, 1e-7, 0])
+def test_the_wide_horseshoe_keeps_its_digits_under_faint_noise(noise):
+    y = WIDE[:, :4] @ [1, -1, 0.5, 1.5] + noise * np.cos(np.arange(60) ** 2)
+    post, most = posterior(WIDE, y, draws=200, thin=1), 2 * max(noise, 2e-5)
+    assert np.abs(post.coef[..., :4] - [1, -1, 0.5, 1.5]).max() < most
+    assert post.dispersion.max() < most**2
+
+
 def test_huge_counts():
     post = posterior([[0], [0], [3000], [3000]], [1, 3, 1e6, 3e6], "poisson", "flat", chains=1)
     assert_allclose(post.predict([[0], [3000]]), [2, 2e6], rtol=0.1)

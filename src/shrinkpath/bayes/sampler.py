@@ -99,6 +99,11 @@ def _run(chain: Chain, kept: ndarray, spacing: int, gain: float, progress: Progr
         checkpoint()
         trace, began = np.empty((min(batch, total - done), kept.shape[1])), perf_counter()
         chain.advance(trace, gain)
+        if not np.isfinite(trace).all():
+            raise ConvergenceError(
+                "The draws overflow: the posterior is improper or nearly so, as when a few columns "
+                "fit y exactly. Give a dispersion, or use prior='normal' with a given alpha."
+            )
         chosen = trace[(spacing - 1 - done) % spacing :: spacing]
         kept[done // spacing :][: len(chosen)] = chosen
         done += len(trace)
@@ -113,11 +118,6 @@ def _trouble(quantities: Sequence[ndarray]) -> _Trouble | None:
     found = [diagnose(values) for values in quantities]
     ess, r_hat = (np.concatenate([pair[k].ravel() for pair in found]) for k in range(2))
     least, most = min(_LEAST_ESS, chains * draws / 10), max(_MOST_R_HAT, 1 + 20 / draws)
-    if not all(np.isfinite(values).all() for values in quantities):
-        raise ConvergenceError(
-            "The draws overflow: the posterior is improper or nearly so, as when a few columns fit "
-            "y exactly. Give a dispersion, or use prior='normal' with a given alpha."
-        )
     if draws < 20 or (ess.min() >= least and r_hat.max() <= most):
         return None
     return _Trouble(

@@ -15,6 +15,7 @@ from .cholesky import solve
 from .compile import in_place, step
 
 ROUNDING = 1e-14  # a sum of squares below this share of its terms is rounding error
+_FAINT = 1e-11  # added to a wide one, as σ any nearer to 0 would leave I + A A' / ridge no digits
 _CHUNK = 128  # rows that stay in cache
 
 
@@ -113,7 +114,9 @@ def factor(system: System, factored: Factor, stretch: float) -> tuple[float, flo
     assign(solved, 1.0, system.target)
     solve(upper, size, solved)
     explained = dot(solved, system.target)
-    return explained if wide else max(system.total - explained, ROUNDING * system.total), log_det
+    if wide:
+        return explained + _FAINT * system.total, log_det
+    return max(system.total - explained, ROUNDING * system.total), log_det
 
 
 @step
@@ -167,7 +170,7 @@ def fill_residual(system: System, point: ndarray, residual: ndarray) -> None:
 def squared_error(system: System, point: ndarray, residual: ndarray) -> float:
     """|y - A c|²."""
     if system.wide:
-        return dot(residual, residual)
+        return dot(residual, residual) + _FAINT * system.total
     error = system.total - dot(system.target, point) - dot(residual, point)
     return max(error, ROUNDING * system.total)
 

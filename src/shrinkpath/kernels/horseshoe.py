@@ -13,7 +13,7 @@ from .cholesky import solve
 from .compile import in_place, step
 from .gaussian import Factor, System, assign, dot
 
-_LEAST_SHARE = 1e-7  # of a determinant; below this, rounding would decide
+_LEAST_SHARE = 1e-5  # of a determinant; below this, rounding would decide
 _SPIKE = 0.3  # a ridge above this share of a column's norm changes the fit too little to jump for
 _RELOCATIONS = 3
 
@@ -111,7 +111,7 @@ def _suited(
         against = np.sqrt(growth) * (total - 1 / local[j])  # the second is for `pick`'s way back
         height = change * views[1, j] ** 2 / (2 * growth)
         height -= np.log(against * rng.standard_exponential())  # the largest is a draw (Gumbel)
-        if height > best:
+        if height > best and growth > _LEAST_SHARE:
             taker, best = j, height
     return taker
 
@@ -122,16 +122,21 @@ def _change(
 ) -> None:
     """Change one factor, and so M by one rank. Keep the views from `first` on up to date."""
     ridge, upper, direction = factored.ridge, factored.upper, factored.rows[0]
-    change, pull = (local[j] / new - 1) / ridge[j], views[1, j]
-    multiple = change / (1 + change * views[0, j])
-    ridge[j], local[j] = ridge[j] * new / local[j], new
+    assign(direction, 1.0, system.matrix[j])
+    whiten(upper, factored.rows, np.intp(1))  # which gives the norm twice the digits that M⁻¹ would
+    change, norm, pull = (local[j] / new - 1) / ridge[j], dot(direction, direction), views[1, j]
+    growth = 1 + change * norm
+    if not growth > _LEAST_SHARE / 10:  # the views have drifted
+        return
     assign(direction, 1.0, system.matrix[j])
     solve(upper, len(upper), direction)
+    ridge[j], local[j] = ridge[j] * new / local[j], new
     overlaps, norms, pulls = factored.pulls[first:], views[0, first:], views[1, first:]
     add_image(system.matrix[first:], direction, 1.0, 0.0, overlaps, np.False_)
     for k in range(len(overlaps)):
-        norms[k] -= multiple * overlaps[k] ** 2
-        pulls[k] -= multiple * overlaps[k] * pull
+        norms[k] -= change / growth * overlaps[k] ** 2
+        pulls[k] -= change / growth * overlaps[k] * pull
+    views[0, j], views[1, j] = norm / growth, pull / growth  # the same, without the cancellation
     assign(direction, 1.0, system.matrix[j])
     _add_rank(upper, change, direction)
 

@@ -16,6 +16,7 @@ from numpy.random import Generator
 from .compile import in_place, step
 
 DISPERSION, SCALE = -2, -1  # where log φ and log t follow the point in a chain's values
+_REACH = 20.0  # a draw of either stays in a window this wide, placed at random
 
 
 class Mixture(NamedTuple):
@@ -149,13 +150,14 @@ def draw_scales(
             continue
         start, width = values[which], 3 / np.sqrt(count if which == DISPERSION else size)
         level = _log_joint(prior, values, count, loss, penalty) - rng.standard_exponential()
-        low = values[which] = start - width * rng.random()
-        high = low + width
-        while _log_joint(prior, values, count, loss, penalty) > level:
+        low, least = start - width * rng.random(), start - _REACH * rng.random()
+        high, values[which] = low + width, low
+        while low > least and _log_joint(prior, values, count, loss, penalty) > level:
             low = values[which] = low - width
         values[which] = high
-        while _log_joint(prior, values, count, loss, penalty) > level:
+        while high < least + _REACH and _log_joint(prior, values, count, loss, penalty) > level:
             high = values[which] = high + width
+        low, high = max(low, least), min(high, least + _REACH)
         for _ in range(200):
             trial = values[which] = low + (high - low) * rng.random()
             if _log_joint(prior, values, count, loss, penalty) >= level:
