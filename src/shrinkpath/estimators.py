@@ -266,7 +266,7 @@ class PathClassifier(ClassifierMixin, _PathEstimator):
 
         def every_class(scores: ndarray) -> ndarray:
             shares = self.model_.loss.inverse_link(scores)
-            return shares if shares.ndim == 2 else np.stack([1 - shares, shares], axis=1)
+            return shares if shares.ndim == 2 else np.array([1 - shares, shares]).T
 
         return evaluate(self.model_, rows, offset, every_class)
 

@@ -9,6 +9,8 @@ from scipy import sparse
 
 Names = tuple[str, ...] | None
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
     """Return X as a 2-D float array or a sparse matrix, and its column names if it has any.
@@ -16,6 +18,8 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
     Given `names`, a data frame's columns are matched to them. Values are not checked here: the
     first pass over X shows whether `require_finite` has anything to report.
     """
+    if type(X) is ndarray and X.ndim == 2 and X.dtype in _FLOATS:
+        return X, None
     refuse_dask(X)
     found = None
     if (labels := column_labels(X)) is not None:

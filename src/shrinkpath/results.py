@@ -159,7 +159,7 @@ def evaluate(model: Linear, X: Any, offset: Any, finish: Callable[[ndarray], nda
 
     def result(rows: slice) -> ndarray:
         products = (_kernel_products if by_kernel else _products)(coef, X[rows] if dense else X)
-        if not np.isfinite(products).all():  # any NaN or infinity in a row reaches its score
+        if np.count_nonzero(np.isfinite(products)) < products.size:  # X's NaN reach the scores
             require_finite(X, "X")
         scores = products.reshape(*model.coef.shape[:-1], products.shape[1])
         scores += intercept
@@ -181,9 +181,9 @@ def evaluate(model: Linear, X: Any, offset: Any, finish: Callable[[ndarray], nda
     return out
 
 
+@np.errstate(invalid="ignore")
 def _products(coef: ndarray, X: Any) -> ndarray:
-    with np.errstate(invalid="ignore"):
-        return coef @ X.T
+    return coef @ X.T
 
 
 def _kernel_products(coef: ndarray, X: ndarray) -> ndarray:

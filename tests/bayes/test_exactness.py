@@ -167,7 +167,9 @@ def test_correlated_columns_against_weighted_draws_of_the_prior(
     columns = rng.standard_normal((rows, 1)) + 0.5 * rng.standard_normal((rows, 4))
     columns /= np.sqrt((columns**2).mean(axis=0))
     kind = loss if isinstance(loss, str) else "poisson"
-    y = {"squared": 3 * columns[:, 0], "logistic": np.arange(rows) > 0}.get(kind, np.arange(rows) % 3)
+    y = {"squared": 3 * columns[:, 0], "logistic": np.arange(rows) > 0}.get(
+        kind, np.arange(rows) % 3
+    )
 
     scale = np.abs(rng.standard_cauchy((300_000, 1)))
     coef = rng.laplace(size=(len(scale), 4))

@@ -166,3 +166,12 @@ def test_what_one_step_cannot_do_is_refused(small):
         cv_path(small.X, small.y, "approximate-loo", small.fold)
     with pytest.raises(ValueError, match="past the limit"):
         cv_path(sparse.eye_array(10_002), np.arange(10_002), "loo", l1_ratio=0)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_wide_ridge_reports_its_own_training_error(intercept):
+    rng = np.random.default_rng(0)
+    X, y, w = rng.standard_normal((20, 50)), rng.standard_normal(20), rng.uniform(1, 3, 20)
+    options = {"weights": w, "penalty_factor": np.arange(50) / 25, "intercept": intercept}
+    cv = cv_path(X, y, "loo", l1_ratio=0, alphas=[10, 0.1], offset=X[:, 1], **options)
+    assert_allclose(cv.training, (y - cv.path.predict(X, X[:, 1])) ** 2 @ w / w.sum())

@@ -68,6 +68,14 @@ class ClosedForm(_EachRow):
         linear = terms.unbounded and terms.movable.any() and not (terms.l1.any() and alphas.any())
         return isinstance(solver, SquaredSolver) and bool(linear)
 
+    def training(self) -> ndarray:
+        spectrum, alphas = self.spectra.get(True), self.alphas[:, None]
+        if not (
+            isinstance(spectrum, RowSpectrum) and alphas.all() and self.metric.is_squared_error
+        ):
+            return super().training()
+        return np.sum((alphas * spectrum.target / (spectrum.values + alphas)) ** 2, axis=1)
+
     def _spectrum(self, alphas: ndarray) -> ColumnSpectrum | RowSpectrum:
         """The decomposition for positive alphas, or for 0."""
         ridge, least = bool(alphas[0] > 0 and self.l2.any()), float(alphas.min() * self.l2.any())
