@@ -59,12 +59,16 @@ def either(function: Marked) -> Marked:
 _METHODS: set[str] = set()
 
 
-def with_methods(kind: Marked) -> Marked:
+def with_methods(kind: Marked, options: dict[str, Any] = OPTIONS) -> Marked:
     """Let kernels call a NamedTuple's methods, which Numba picks by its class as it compiles."""
+    jit = {"jit_options": {**options, "_nrt": False}, "strict": False}
     for name, method in vars(kind).items():
         if isinstance(method, FunctionType) and not name.startswith("_") and name not in _METHODS:
             _METHODS.add(name)
             pick = wraps(method)(lambda X, *_, name=name: getattr(X.instance_class, name))
-            options = {**INLINED, "_nrt": False}
-            overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(pick)
+            overload_method(types.BaseNamedTuple, name, **jit)(pick)
     return kind
+
+
+def with_inlined_methods(kind: Marked) -> Marked:
+    return with_methods(kind, INLINED)

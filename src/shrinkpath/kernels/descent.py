@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray, uintp
 
-from .compile import in_place, kernel, with_methods
+from .compile import in_place, kernel, with_inlined_methods
 from .optimality import pull
 
 
-@with_methods
+@with_inlined_methods
 class Dense(NamedTuple):
     values: ndarray  # one row per column
 
@@ -31,7 +31,7 @@ class Dense(NamedTuple):
         return total, square
 
 
-@with_methods
+@with_inlined_methods
 class Csc(NamedTuple):
     data: ndarray
     indices: ndarray

@@ -31,7 +31,6 @@ class Goal(NamedTuple):
     price: float  # of a Hessian, in gradients
 
 
-@either
 def follow(
     model: Any,
     goal: Goal,

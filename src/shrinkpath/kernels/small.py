@@ -113,17 +113,7 @@ class Small(NamedTuple):
         return done == 1 and pivot >= ROUGH_PIVOT
 
 
-@in_place
-def follow(
-    model: Small,
-    goal: newton.Goal,
-    alphas: ndarray,
-    points: ndarray,
-    gradients: ndarray,
-    first: int,
-    spare: ndarray,
-) -> int:
-    return newton.follow(model, goal, alphas, points, gradients, first, spare)
+follow = in_place(newton.follow)
 
 
 @step

@@ -14,7 +14,7 @@ from .objective import Objective
 from .rotation import Rotation, gains_from_rotation
 from .screening import ScreenedSolver
 from .solution import Solution
-from .spectral import Directions, root_from_rows
+from .spectral import shortest
 from .working import Fits, WorkingSet
 
 _SAFETY = 0.4  # Newton's estimate of the gap is twice the gap, if its Hessian is right
@@ -125,8 +125,7 @@ class SmoothSolver(ScreenedSolver):
         solution = super()._solve_falling(alphas, terms, start)
         unpenalised, coef = (alphas == 0) | (np.count_nonzero(terms.penalised) == 0), solution.coef
         if unpenalised[-1] and terms.unbounded and 0 < len(solution.columns) <= 4000:
-            root = root_from_rows(self.design, solution.columns, None)
-            coef[unpenalised] = Directions(root.matrix, root.noise).shortest(coef[unpenalised])
+            coef[unpenalised] = shortest(self.design, solution.columns, coef[unpenalised])
         return solution
 
     def _solve_rotated(self, alphas: ndarray, terms: Terms) -> Solution:

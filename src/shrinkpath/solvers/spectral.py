@@ -55,6 +55,15 @@ def solve(
     return coef, root.gradient(coef)
 
 
+def shortest(design: Design, columns: ndarray, coef: ndarray) -> ndarray:
+    """The coefficients of least norm that give the same scores as these."""
+    gram = design.blocks(columns).reduce(lambda block: block.Z.gram(block.weights))
+    if root_from_gram(gram, np.zeros(len(columns))):  # the columns are plainly independent
+        return coef
+    root = root_from_rows(design, columns, None)
+    return Directions(root.matrix, root.noise).shortest(coef)
+
+
 def root_from_rows(design: Design, columns: ndarray, level: float | None) -> Root:
     """A root with at most as many rows as columns. `level` is y's mean; None leaves y out."""
 
