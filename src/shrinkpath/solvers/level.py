@@ -55,7 +55,8 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
         level = Objective(design, loss, WorkingSet(np.empty(0, np.intp), design.p, outputs), False)
         terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
         points, gradients = np.array([[intercept] * 2, [balance] * 2])
-        Newton(level, terms, accuracy, np.array([np.inf, 0]), points, gradients).follow(1)
+        alphas = np.array([np.inf, 1.0])  # with nothing to penalise, any alpha will do
+        Newton(level, terms, accuracy, alphas, points, gradients).follow(1)
         intercept = points[1]
         sums = blocks.reduce(lambda block: measure(block, intercept))
     excess = max(sums[0] - perfect, 1e-15 * abs(perfect), 1e-300)

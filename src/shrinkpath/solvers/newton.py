@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from ..errors import ConvergenceError, NoOptimumError
+from ..errors import ConvergenceError
 from ..kernels import active_set, newton, small
 from ..kernels.hessian import steady
 from ..kernels.newton import LEAST_FLOOR, NEAR, Goal
@@ -18,6 +18,7 @@ from ..threads import checkpoint
 from .descent import ColumnQuadratic, Stopping
 from .objective import Objective
 from .quadratic import GramQuadratic
+from .separation import refuse_drift, refuse_endless
 
 _WINDOW = 16  # the most alphas that advance together
 _SCOUTS = 4  # of which these go first, so that the rest can be interpolated
@@ -242,35 +243,22 @@ class Newton:
     def _unpenalised(self) -> None:
         """Solve at the last alpha, 0. Pause to look for separation before rounding can hide it."""
         accuracy, objective, points = self.accuracy, self.objective, self.points
-        before, last = points[-2].copy(), len(points) - 1
+        before, last, moving = points[-2].copy(), len(points) - 1, True
+        noticeable = 1e-3 * np.sqrt(accuracy.excess / accuracy.curvature)  # as a change of score
         for depth in (1e-7, 1e-11) if accuracy.stopping else (1e-7, 1e-10, _POLISHED):
+            if depth == 1e-10 and not moving:
+                continue
             self._singly(last, last + 1, min(accuracy.gap, depth * accuracy.excess))
-            # Among several classes, rows part at such different rates that no one direction need
-            # show it. But then scores move far while the loss no longer does.
-            adrift = depth == _POLISHED and objective.working.outputs > 1
-            if (adrift and objective.reach(points[-1] - points[-2]) > 0.1) or self._is_endless():
-                raise NoOptimumError(
-                    "No optimum exists: unpenalised columns separate the classes (or the zero "
-                    "counts from the rest), so the loss falls for ever as their coefficients grow. "
-                    "Use alphas above 0, and a penalty_factor above 0 for those columns."
-                )
-            points[-2] = points[-1]
+            point, step = points[-1], self.spare[1] - points[-1]
+            moves = [point, step] if (moving := objective.reach(step) > noticeable) else [point]
+            if accuracy.stopping and isinstance(self.quadratic, ColumnQuadratic):
+                # Sweeps stop before their steps show it, so try the columns with no curvature left.
+                typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
+                moves.append(point * (self.quadratic.diagonal < 1e-4 * typical))
+            for move in moves:
+                is_open = np.where(move > 0, self.upper, -self.lower) == np.inf
+                refuse_endless(objective, point, move * is_open, noticeable)
+            if depth == _POLISHED:
+                refuse_drift(objective, point - points[-2])
+            points[-2] = point
         points[-2] = before
-
-    def _is_endless(self) -> bool:
-        """Whether the loss falls for ever along the next step, or along the last point itself."""
-        accuracy, objective, point = self.accuracy, self.objective, self.points[-1]
-        moves = [point]
-        least_reach = 1e-3 * np.sqrt(accuracy.excess / accuracy.curvature)
-        if accuracy.stopping and isinstance(quadratic := self.quadratic, ColumnQuadratic):
-            # Sweeps stop before their steps show it, so try the columns whose curvature has gone.
-            typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
-            moves.append(point * (quadratic.diagonal < 1e-4 * typical))
-        elif objective.reach(step := self.spare[1] - point) > least_reach:
-            moves.append(step)
-        for move in moves:
-            move = move * (np.where(move > 0, self.upper, -self.lower) == np.inf)
-            here, beyond = objective.value(np.array([point, point + 100 * move]))
-            if beyond < here and objective.reach(move) > least_reach:
-                return True
-        return False

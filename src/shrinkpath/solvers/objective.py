@@ -37,7 +37,7 @@ class Objective:
         self.has_dear_passes = not design.in_memory or not (
             self.is_small or (self.form and design.n < 5 * size)
         )
-        self.hessian_price = 1 + size / 16 if self.is_small else size**2 / (8 * size + 1200)
+        self.hessian_price = 1 + size / 16 if self.is_small else 1 + size**2 / (8 * size + 1200)
 
     def rows(self, block: Block) -> batch.Rows:
         """A block with a built-in loss, as kernels take it."""
