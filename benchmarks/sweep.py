@@ -105,6 +105,8 @@ FITS = {
     **across("logistic-corr-0.99", ["small", "tall"], columns=(neighbours, 0.99), **LOGISTIC),
     **across("poisson-float32", DENSE, given_as("float32"), loss="poisson", strength=0.7),
     **across("median-one-alpha", ["small", "tall"], one_alpha, loss="absolute"),
+    "median/tiny": case("small", loss="absolute", n=60, p=5),
+    "median/small": case("small", loss="absolute"),
     **across("cv-standardize", DENSE, raw_units, task="cv"),
     **across("cv-weights", ["small", "sparse"], weighted, task="cv"),
     **across("cv-l1-0.05", ["small", "wide"], task="cv", l1_ratio=0.05),

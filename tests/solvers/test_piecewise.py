@@ -11,8 +11,8 @@ from oracles import Oracle, draw_problem
 from programs import ProgramOracle
 from scipy import linalg, sparse
 
-from shrinkpath import ConvergenceError, Huber, Quantile, fit_path
-from shrinkpath.solvers.piecewise import ascent, saddle, sifting, simplex
+from shrinkpath import ConvergenceError, Huber, Quantile, cv_path, fit_path
+from shrinkpath.solvers.piecewise import ascent, saddle, sifting, simplex, smoothing, solver
 
 LOSSES = {"absolute": "absolute", "hinge": "hinge", 0.2: Quantile(0.2), 0.95: Quantile(0.95)}
 SHAPES = {"small": (40, 6), "tall": (400, 12), "wide": (25, 130)}
@@ -52,6 +52,65 @@ def test_paths_reach_the_programs_minimum(loss, shape, seed):
     assert path.optimality.max() < 1e-8
 
 
+def without(monkeypatch, owner, method):
+    monkeypatch.setattr(owner, method, lambda *_: None)
+
+
+def forbid(monkeypatch, owner, method):
+    monkeypatch.setattr(owner, method, lambda *_: pytest.fail(f"{method} was called"))
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5, 0.0])
+@pytest.mark.parametrize("shape", [(3000, 8), (300, 150), (40, 300)])
+@pytest.mark.parametrize("loss", ["hinge", 0.2])
+def test_pivots_and_interior_steps_agree_on_tied_data(loss, shape, l1_ratio, monkeypatch):
+    X, y, _ = draw_problem(7, loss, *shape, is_sparse=l1_ratio == 0.5)
+    X, y = np.round(X.toarray() if l1_ratio == 0.5 else X), np.round(y)
+    X[:, 3], X[-9:], y[-9:] = X[:, 2], X[:9], y[:9]
+    forbid(monkeypatch, sifting.Sifter, "solve")
+    monkeypatch.setattr(simplex.Simplex, "_is_far", lambda *_: False)
+    pivoted = fit_path(X, y, LOSSES[loss], l1_ratio, alphas=6)
+    monkeypatch.undo()
+    without(monkeypatch, simplex.Simplex, "follow")
+    stepped = fit_path(X, y, LOSSES[loss], l1_ratio, alphas=pivoted.alphas)
+    oracle = ProgramOracle(X, y, loss, l1_ratio=l1_ratio)
+    assert_allclose(*([oracle.objective(f) for f in path] for path in (pivoted, stepped)), 1e-8)
+
+
+@pytest.mark.parametrize("loss", ["hinge", 0.95])
+def test_a_head_start_changes_no_fit(loss, monkeypatch):
+    X, y, options = draw_problem(2, loss, 4000, 20, False)
+    starts, head_start = [], smoothing.Smoothing.head_start
+    monkeypatch.setattr(
+        smoothing.Smoothing, "head_start", lambda *a: starts.append(head_start(*a)) or starts[-1]
+    )
+    quick = fit_path(X, y, LOSSES[loss], alphas=[1e-4], **options)[0]
+    without(monkeypatch, smoothing.Smoothing, "head_start")
+    plain = fit_path(X, y, LOSSES[loss], alphas=[1e-4], **options)[0]
+    assert starts[0] is not None
+    assert_allclose(quick.coef, plain.coef, atol=1e-8)
+
+
+def test_a_large_default_grid_ends_early_and_is_not_extended(monkeypatch):
+    monkeypatch.setattr(solver, "_QUICK", 30)
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((400, 150), density=0.2, rng=rng)
+    y = X @ rng.standard_normal(150) + 0.1 * rng.standard_normal(400)
+    cv = cv_path(X, y, loss="absolute", alphas=5, cv=2)
+    assert len(cv.alphas) == 5 and cv.mean.argmin() == 4
+    assert 15 < np.count_nonzero(cv.path.coef[-1]) < 60
+    assert np.count_nonzero(fit_path(X, y, "absolute", alphas=[1e-4]).coef) > 140
+
+
+def test_too_many_non_zeros_are_refused_before_any_exact_fit(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((12_000, 16_000), density=0.001, rng=rng)
+    y = X @ rng.standard_normal(16_000) + rng.standard_normal(12_000)
+    forbid(monkeypatch, simplex.Simplex, "follow")
+    with pytest.raises(ValueError, match=r"5,000 non-zero.*alphas of 0\.0\d+ or more"):
+        fit_path(X, y, "absolute", alphas=[0.02, 1e-4])
+
+
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.5])
 @pytest.mark.parametrize("loss", ["absolute", "hinge"])
 def test_wide_fits_with_a_ridge_term(loss, l1_ratio):
@@ -68,7 +127,7 @@ def test_sweeps_over_sparse_rows_agree_with_interior_steps(loss, monkeypatch):
     X = sparse.random_array((700, 1500), density=0.01, rng=rng)
     y = X @ rng.standard_normal(1500) + rng.standard_normal(700)
     y, options = y > 0 if loss == "hinge" else y, {"l1_ratio": 0.0, "alphas": [0.3, 0.1]}
-    monkeypatch.setattr(ascent.DualAscent, "solve", lambda *_: None)
+    without(monkeypatch, ascent.DualAscent, "solve")
     stepped = fit_path(X, y, loss, **options)
     monkeypatch.undo()
     steps = []

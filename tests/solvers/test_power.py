@@ -104,3 +104,15 @@ def test_the_grid_runs_from_nearly_null_to_nearly_unpenalised(power, units):
     path, free = fit_path(X, units * y, power=power, alphas=5), fit_path(X, units * y, alphas=[0])
     assert np.abs(path.coef[0]).max() < 0.03 * np.abs(free.coef).max()
     assert np.abs(path.coef[-1] - free.coef).max() < 0.01 * np.abs(free.coef).max()
+
+
+@pytest.mark.parametrize("power", [0.999, 1.00001, 1.001, 1.01, 1.1])
+@pytest.mark.parametrize("loss", ["squared", "absolute", "hinge"])
+def test_powers_near_one_meet_the_conditions(loss, power):
+    X, y, options = draw_problem(1, loss, 25, 60, False)
+    options["l1_ratio"] = 1.0
+    path = fit_path(X, y, loss, power=power, alphas=10, **options)
+    assert path.optimality.max() < 1e-9
+    if loss == "squared" and power > 1:
+        oracle = Oracle(X, y, **options)
+        assert max(violation(oracle, fit, power) for fit in path) < 1e-9 * oracle.null()[1]

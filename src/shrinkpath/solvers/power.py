@@ -18,7 +18,9 @@ from .base import NullModel, Solver
 from .solution import Solution
 
 _MOST_REFITS = 5000
-_TINY = float(np.finfo(float).tiny)
+# Coefficients below this are 0, and the penalty's slope at 0 is its slope here. For q just above 1
+# that is far from nothing: 1e-300 ** 0.001 is a half.
+_TINY = 1e-300
 
 
 def inner_problem(problem: Problem) -> Problem:
@@ -74,7 +76,9 @@ class PowerSolver(Solver):
         return self.inner.gradient(fit)
 
     def tangent(self, coef: ndarray) -> Terms:
-        slope = self.power * self.factor * np.maximum(np.abs(coef), _TINY) ** (self.power - 1)
+        slope = self._slope(np.maximum(np.abs(coef), _TINY))
+        if self.power < 1:
+            slope[(coef == 0) & (self.factor > 0)] = np.inf
         return self.problem.terms._replace(l1=np.minimum(slope, 1e200))
 
     def _solve_falling(self, alphas: ndarray, terms: Terms, start: Solution | None) -> Solution:
@@ -87,72 +91,75 @@ class PowerSolver(Solver):
             lasso = self.inner.solve(positive, start)
             parts = [self._descend(lasso.take([i])) for i in range(len(positive))]
         elif len(positive):
-            fit = start.take([0]).on(self.design) if start else self._resting()
+            fit = start.take([0]).on(self.design) if start else self.inner.solve(np.ones(1), None, terms.at_rest())
             for alpha in positive:
                 parts.append(fit := self._newton(alpha, fit))
         if alphas[-1] == 0:
             parts.append(self.inner.solve(alphas[-1:]))
         return Solution.join(parts, self.design)
 
-    def _resting(self) -> Solution:
-        return self.inner.solve(np.ones(1), None, self.problem.terms.at_rest())
-
     def _newton(self, alpha: float, fit: Solution) -> Solution:
         q, terms, p = self.power, self.problem.terms, self.design.p
-        weight = alpha * q * np.where(self.factor > 0, self.factor, np.inf)
-
-        def answer(force: ndarray) -> ndarray:
-            """The size at which the penalty's slope equals a force."""
-            return np.exp(np.minimum(np.log(force / weight + _TINY) / (q - 1), 300))
-
-        def pushes(fit: Solution, coef: ndarray) -> ndarray:
-            """The gradient, where the bounds let it move a coefficient away from 0."""
-            gradient = self.inner.gradient(fit)[0]
-            return gradient * np.where(gradient > 0, coef < terms.upper, coef > terms.lower)
-
-        def slope(size: ndarray) -> ndarray:
-            return q * self.factor * size ** (q - 1)
-
-        def anchored(size: ndarray, force: ndarray) -> ndarray:
-            """From the size towards the answer, no further than the loss's curvature allows."""
-            furthest = size + np.abs(force - alpha * slope(size)) / self.curvature
-            return np.clip(answer(force), size, furthest)
-
         coef = fit.coordinates(p)
-        size, force = np.abs(coef), np.abs(pushes(fit, coef))
-        anchor = 1e9 * self.negligible
+        size, force = np.abs(coef), np.abs(self._pushes(fit, coef))
+        anchor, settled = 1e9 * self.negligible, 0
         for refit in range(_MOST_REFITS // 20):
             checkpoint()
-            # Kinks can stop a coefficient dead, so only a first guess looks beyond its size.
-            ahead = np.where((size > 0) & (self.kinked and refit > 0), size, anchored(size, force))
+            ahead = self._ahead(alpha, size, force)
+            if self.kinked and refit:  # kinks can stop a coefficient dead
+                ahead = np.where(size > 0, size, ahead)
             anchor = np.maximum(np.maximum(ahead, (size == 0) * anchor / 100), self.negligible)
-            model = terms._replace(l1=(2 - q) * slope(anchor), l2=(q - 1) * slope(anchor) / anchor)
+            slope = self._slope(anchor)
+            model = terms._replace(l1=(2 - q) * slope, l2=(q - 1) * slope / anchor)
             fit = self.inner.solve(np.array([alpha]), fit, model)
             coef = fit.coordinates(p)
-            size, gradient = np.abs(coef), pushes(fit, coef)
+            size, gradient = np.abs(coef), self._pushes(fit, coef)
             # The terms' slope is the gradient less the inner solver's error. But terms made for a
             # tiny size are so stiff that the solver may ignore a force which would matter.
             ignored = size == 0
             if not self.exact:
-                ignored |= anchored(size, np.abs(gradient)) > 2 * size
+                ignored |= self._ahead(alpha, size, np.abs(gradient)) > 2 * size
             force = np.where(ignored, np.abs(gradient), alpha * (model.l1 + model.l2 * size))
-            target = answer(force)
+            target = self._size_at(alpha, force)
             slight = (np.maximum(size, target) < 10 * self.negligible) & (self.factor > 0)
-            surplus = np.abs(force - alpha * slope(size)) * ~slight * (self.factor > 0)
-            gap = surplus @ np.abs((target if self.kinked else anchored(size, force)) - size)
-            if surplus.max() <= 3e-10 * self.gradient_scale or (
-                gap <= self.allowed and (refit > 8 or not self.exact)
-            ):
-                # The penalty is so steep near 0 that tiny coefficients follow from the gradient.
-                filled = np.sign(gradient) * answer(np.abs(gradient))
-                filled = np.clip(filled, terms.lower, terms.upper)
-                slight &= np.abs(filled) < 100 * self.negligible
-                if not self.exact:
-                    violation = np.abs(gradient - alpha * np.sign(coef) * slope(size))
-                    slight |= self._harmless(np.abs(filled - coef), violation)
-                coef = np.where(slight, filled, coef)
+            surplus = np.abs(force - alpha * self._slope(size)) * ~slight * (self.factor > 0)
+            target = target if self.kinked else self._ahead(alpha, size, force)
+            # A small coefficient's error hardly shows in the objective, so exact fits press on.
+            settled += surplus @ np.abs(target - size) <= self.allowed
+            if surplus.max() <= 3e-10 * self.gradient_scale or settled > 30 * self.exact:
+                coef = self._filled(alpha, coef, gradient, slight)
                 return self._measured(fit.with_coordinates(coef, self.design))
         raise self._failure(alpha)
+
+    def _slope(self, size: ndarray) -> ndarray:
+        return self.power * self.factor * size ** (self.power - 1)
+
+    def _size_at(self, alpha: float, force: ndarray) -> ndarray:
+        """The size at which the penalty's slope equals a force."""
+        weight = alpha * self.power * np.where(self.factor > 0, self.factor, np.inf)
+        size = np.exp(np.minimum(np.log(force / weight + _TINY) / (self.power - 1), 300))
+        return size * (size >= _TINY)
+
+    def _ahead(self, alpha: float, size: ndarray, force: ndarray) -> ndarray:
+        """Grow a size towards that one, no further than the loss's curvature allows."""
+        furthest = size + np.abs(force - alpha * self._slope(size)) / self.curvature
+        return np.clip(self._size_at(alpha, force), size, furthest)
+
+    def _pushes(self, fit: Solution, coef: ndarray) -> ndarray:
+        """The gradient, where the bounds let it move a coefficient."""
+        gradient, terms = self.inner.gradient(fit)[0], self.problem.terms
+        return gradient * np.where(gradient > 0, coef < terms.upper, coef > terms.lower)
+
+    def _filled(self, alpha: float, coef: ndarray, gradient: ndarray, slight: ndarray) -> ndarray:
+        """The penalty is so steep near 0 that `slight` coefficients follow from the gradient."""
+        terms = self.problem.terms
+        filled = np.sign(gradient) * self._size_at(alpha, np.abs(gradient))
+        filled = np.clip(filled, terms.lower, terms.upper)
+        slight = slight & (np.abs(filled) < 100 * self.negligible)
+        if not self.exact:
+            violation = np.abs(gradient - alpha * np.sign(coef) * self._slope(np.abs(coef)))
+            slight |= self._harmless(np.abs(filled - coef), violation)
+        return np.where(slight, filled, coef)
 
     def _harmless(self, moves: ndarray, violation: ndarray) -> ndarray:
         """Mark small moves that remove a violation, and together add little to the loss."""
