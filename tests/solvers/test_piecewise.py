@@ -92,6 +92,7 @@ def test_a_head_start_changes_no_fit(loss, monkeypatch):
 
 
 def test_a_large_default_grid_ends_early_and_is_not_extended(monkeypatch):
+    monkeypatch.setattr(solver, "_LARGE", 100)
     monkeypatch.setattr(solver, "_QUICK", 30)
     rng = np.random.default_rng(0)
     X = sparse.random_array((400, 150), density=0.2, rng=rng)

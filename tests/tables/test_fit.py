@@ -166,6 +166,7 @@ def test_columns_that_sum_to_the_target_are_pointed_out():
     ("loss", "metric", "method"),
     [
         ("huber", "mae", "bootstrap"),
+        ("absolute", "mae", "credible"),
         (shrinkpath.Quantile(0.8), "quantile", "credible"),
         ("poisson", "rmse", "credible"),
     ],

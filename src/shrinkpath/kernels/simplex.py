@@ -55,10 +55,14 @@ def follow(
     tally: ndarray,
     alphas: ndarray,
     unit: float,
+    most: int,
     points: ndarray,
     duals: ndarray,
 ) -> int:
-    """Fill `points` and `duals` for as many alphas as a second allows, and return how many."""
+    """Fill `points` and `duals` for as many alphas as a second allows, and return how many.
+
+    STUCK if the first takes more than `most` pivots.
+    """
     n, p, point = rows.shape[1], columns.shape[1], columns[POINT]
     _resume(Z, columns, basis)
     done, effort, mass, pivots, count, fence, tired = 0, 0.0, 0.0, 1, 0, 0.0, False
@@ -94,7 +98,7 @@ def follow(
             _finish(Z, rows, columns, basis, alpha, noise, unit, points[done], duals[done])
             tally[_WATCHED] = min(tally[_WATCHED], n) * (0.9 if tally[_PIVOTS] else 1.0)
             done, tally[_PIVOTS] = done + 1, 0
-        elif tally[_PIVOTS] > 1000 + 100 * p + 2 * n:
+        elif tally[_PIVOTS] > most:
             return done if done else STUCK
     return done
 

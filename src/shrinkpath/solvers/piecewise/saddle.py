@@ -16,7 +16,7 @@ from ...errors import ConvergenceError
 from ...kernels.barrier import sparse_gram
 from ...threads import checkpoint
 
-_PANEL = 384  # a large factor is made in panels, which share out among threads and heed Ctrl-C
+_PANEL = 512  # a large factor is made in panels, which share out among threads and heed Ctrl-C
 
 
 class Saddle:
@@ -98,7 +98,7 @@ def _factorise(gram: ndarray, extra: ndarray) -> ndarray:
     diagonal = gram.diagonal() + extra
     for lift in (1e-15, 1e-13, 1e-11, 1e-8):
         gram.flat[:: len(gram) + 1] = diagonal * (1 + lift)
-        factor, failed = dpotrf(gram.T, 1, 0) if len(gram) <= 3 * _PANEL else _in_panels(gram.T)
+        factor, failed = dpotrf(gram.T, 1, 0) if len(gram) <= 4 * _PANEL else _in_panels(gram.T)
         if not failed:
             return factor
     raise ConvergenceError("The fit overflows. Check the scale of X, y and the offset.")

@@ -37,6 +37,8 @@ class Sifter:
         columns = (terms.movable & (terms.l1 == 0)) | (guess.point != 0)
         columns |= self.program.pressing(guess, terms, _PRESSING, columns, 50 + columns.sum())
         first, count = guess, self.count if close else len(guess.dual)
+        if not isinstance(self.program.Z, ndarray):  # rows are cheap, and each holds few columns
+            count = max(count, 30 * int(columns.sum()))
         near = self._nearest(guess, count)
         while True:
             fit, done = self._solve_on(terms, guess, near, columns, close)

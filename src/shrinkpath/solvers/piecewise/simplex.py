@@ -17,6 +17,7 @@ from ...threads import checkpoint
 from .program import ENOUGH, Pair, Program
 
 _FEW = 128  # columns that are not worth screening
+_WIDEST = 1400  # with more, the factors of an interior-point method are quicker than pivots
 # How far kinks are moved so that none tie, as a share of a typical distance; and the error allowed.
 # The second attempt is for data whose own detail is as fine as the first one's nudges.
 _ATTEMPTS = (1e-9, ENOUGH / 20), (1e-12, ENOUGH)
@@ -26,10 +27,7 @@ _NO_INDICES = np.empty(0, np.uint32)
 class Simplex:
     def __init__(self, program: Program) -> None:
         self.program, self.outgrown = program, False
-        # With more columns than this, the factors of an interior-point method are quicker.
-        self.widest = min(
-            1500 if isinstance(program.Z, ndarray) else 600, 3 * len(program.place) + 300
-        )
+        self.widest = min(_WIDEST, 3 * len(program.place) + 300)
         self.latest: ndarray | None = None  # the point that the state below stands for
 
     def follow(self, terms: Terms, alphas: ndarray, guess: Pair) -> Pair | None:
@@ -52,6 +50,8 @@ class Simplex:
                 elif fit is not guess:
                     break
                 if (fits := self._pivot(terms, alphas)) is None:
+                    if self.outgrown:
+                        return None
                     break
                 errors = self.program.errors(fits, terms, alphas[: len(fits.point)])
                 if count := np.count_nonzero(np.logical_and.accumulate(errors <= allowed)):
@@ -131,10 +131,14 @@ class Simplex:
         found, duals, count = np.empty((len(alphas), width)), np.empty((len(alphas), n)), 0
         scratch = np.empty((pivot.KINK_LINES, n + 2 * width)), np.empty(n, np.uintp)
         state = self.Z, self.rows, self.columns, self.basis, *scratch, self.tally
+        # On sparse rows the factors cost about a pivot for each column, and ties can need far more.
+        racing = width > 400 and len(self.Z.indices) > 0
+        most = width if racing else 1000 + 100 * width + 2 * n
         while not count:
             checkpoint()
-            count = simplex.follow(*state, alphas, program.unit, found, duals)
+            count = simplex.follow(*state, alphas, program.unit, most, found, duals)
         if count == simplex.STUCK:
+            self.outgrown = racing
             return None
         points = np.zeros((count, p))
         points[:, self.working] = found[:count]

@@ -23,7 +23,8 @@ from .program import ENOUGH, Pair, Program
 from .sifting import MOST_HELD, too_large
 from .smoothing import Smoothing
 
-_QUICK = 1000  # the rows on their kinks at which the default grid of a large problem ends
+# With more rows and columns than _LARGE, the default grid ends at about _QUICK non-zeros.
+_LARGE, _QUICK = 2000, 750
 
 
 def has_kinks(problem: Problem) -> bool:
@@ -75,7 +76,7 @@ class PiecewiseSolver(Solver):
         return first, self.affordable(last)
 
     def affordable(self, alpha: float) -> float:
-        large = min(self.design.n, self.design.p) > 2 * _QUICK
+        large = min(self.design.n, self.design.p) > _LARGE
         return self.smoothing.deepest(alpha, _QUICK) if large else alpha
 
     @cached_property
