@@ -78,7 +78,7 @@ class Smoothing:
         terms = self.problem.terms.times(1 / self.program.scale)
         if not terms.l1.any():
             return alpha
-        solver = self._solver(self.program.unit / 4, 1e-3)
+        solver = self._solver(self.program.unit / 16, 1e-3)
         stiffness = solver.null.curvature * self.problem.design.scaling.spread**2
         level, fit, held = solver.largest_alpha() * self.program.scale, None, 0.0
         floor = max(alpha, 1e-6 * level)
