@@ -91,7 +91,11 @@ class PowerSolver(Solver):
             lasso = self.inner.solve(positive, start)
             parts = [self._descend(lasso.take([i])) for i in range(len(positive))]
         elif len(positive):
-            fit = start.take([0]).on(self.design) if start else self.inner.solve(np.ones(1), None, terms.at_rest())
+            fit = (
+                start.take([0]).on(self.design)
+                if start
+                else self.inner.solve(np.ones(1), None, terms.at_rest())
+            )
             for alpha in positive:
                 parts.append(fit := self._newton(alpha, fit))
         if alphas[-1] == 0:

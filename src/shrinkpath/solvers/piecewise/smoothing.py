@@ -80,15 +80,15 @@ class Smoothing:
             return alpha
         solver = self._solver(self.program.unit / 16, 1e-3)
         stiffness = solver.null.curvature * self.problem.design.scaling.spread**2
-        level, fit, held = solver.largest_alpha() * self.program.scale, None, 0.0
-        floor = max(alpha, 1e-6 * level)
-        while level > floor:
-            above, fewer, level = level, held, max(0.8 * level, floor)
+        above, fit = solver.largest_alpha() * self.program.scale, None
+        floor = max(alpha, 1e-6 * above)
+        while above > floor:
+            level = max(0.9 * above, floor)
             fit = solver.solve(np.array([level]), fit, terms)
             used = fit.columns[fit.coef[0, 0] != 0]
-            held = (stiffness[used] / (stiffness[used] + level * terms.l2[used])).sum()
-            if held > most:
-                return above + (level - above) * (most - fewer) / (held - fewer)
+            if (stiffness[used] / (stiffness[used] + level * terms.l2[used])).sum() > most:
+                return above
+            above = level
         return alpha
 
     def _solver(self, width: float, tol: float) -> SmoothSolver:

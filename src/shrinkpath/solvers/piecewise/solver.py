@@ -73,7 +73,7 @@ class PiecewiseSolver(Solver):
 
     def alpha_range(self) -> tuple[float, float]:
         first, last = super().alpha_range()
-        return first, self.affordable(last)
+        return first, min(self.affordable(last), first / 2)
 
     def affordable(self, alpha: float) -> float:
         large = min(self.design.n, self.design.p) > _LARGE
@@ -113,9 +113,9 @@ class PiecewiseSolver(Solver):
         if own and min(self.design.n, self.design.p) > MOST_HELD:
             least = self.smoothing.deepest(alphas[-1], MOST_HELD)
             if least > alphas[-1]:
-                raise too_large(f"alphas of {1.01 * least:.3g} or more")
+                raise too_large(f"alphas of {1.005 * least:.3g} or more")
         posed = self.terms if own else program.terms(terms)
-        with serial_blas():
+        with serial_blas(program.Z.size * max(self.design.p, len(alphas))):
             guess = self._resting if own else self._null_fit
             start = start or self.smoothing.head_start(terms, alphas[0], guess)
             if start is not None:
