@@ -82,9 +82,11 @@ class Solver(ABC):
         residuals = pulls(design.block(fit.columns, fit.scaling), fit.coef)
         return design.gradient(residuals).ravel(), residuals.sum(axis=1)
 
-    def spent(self, fit: Solution) -> float:
-        """The penalty's value at one fit, without alpha."""
-        return float(self.problem.terms.value(fit.coordinates(self.design.p)))
+    def spent(self, fits: Solution) -> ndarray:
+        """The penalty's value at each fit, without alpha."""
+        terms, power = self.problem.terms.take(fits.columns), self.problem.penalty.power
+        each = terms.value(fits.coef) if power is None else np.abs(fits.coef) ** power @ terms.l1
+        return each.sum(axis=1)  # the classes share their terms
 
     def tangent(self, coef: ndarray) -> Terms:
         """Terms that have the penalty's slope at these coefficients."""

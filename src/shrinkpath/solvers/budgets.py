@@ -4,8 +4,10 @@ What a fit spends falls as alpha rises. Where it jumps over a budget, the fits o
 optimal at the same alpha, and so is the blend of them that spends the budget exactly.
 """
 
+from collections.abc import Generator
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -23,53 +25,101 @@ _CLOSE = 1e-10  # the share of a budget that may go unspent
 class _Trial(NamedTuple):
     alpha: float
     spent: float
-    fit: Solution
+    fits: Solution
+    position: int
+
+    @property
+    def fit(self) -> Solution:
+        return self.fits.take(slice(self.position, self.position + 1))
+
+
+# Yields an alpha to try and a trial near it, is sent the outcome, and returns a budget's fit.
+_Narrowing = Generator[tuple[float, _Trial], _Trial, _Trial]
 
 
 def solve_budgets(solver: Solver, budgets: ndarray) -> Solution:
-    """The best fit within each budget, in the order given."""
+    """The best fit within each budget, in the order given.
+
+    The budgets' searches advance together, so that each round of trials is one path.
+    """
     search = _Search(solver)
     distinct, position = np.unique(budgets, return_inverse=True)
-    return Solution.join([search.within(t) for t in distinct], solver.design).take(position)
+    ladder = search.ladder(distinct)
+    running = {k: search.within(budget, ladder) for k, budget in enumerate(distinct.tolist())}
+    outcomes: dict[int, Any] = dict.fromkeys(running)
+    while running:
+        asked = {}
+        for k, narrowing in list(running.items()):
+            try:
+                asked[k] = narrowing.send(outcomes[k])
+            except StopIteration as done:
+                outcomes[k] = done.value
+                del running[k]
+        if asked:
+            alphas = np.array([alpha for alpha, _ in asked.values()])
+            near = list(asked.values())[alphas.argmax()][1]
+            outcomes |= zip(asked, search.trials(alphas, near), strict=True)
+    return Solution.join([trial.fit for trial in outcomes.values()], solver.design).take(position)
 
 
 class _Search:
-    """Takes rising budgets, and keeps the trials that may bracket later ones."""
-
     def __init__(self, solver: Solver) -> None:
         self.solver, problem = solver, solver.problem
         self.first, self.last = solver.alpha_range()
-        self.sparse = problem.penalty.power is None and not (
-            problem.terms.l2.any() and not problem.terms.l1.any()
-        )
-        self.linear = (
-            isinstance(solver.loss, PiecewiseLinear) and self.sparse and not problem.terms.l2.any()
-        )
-        self.trials: list[_Trial] = []
-        if self.sparse:
-            resting = solver.solve(np.array([solver.largest_alpha() or self.first]))
-            resting = replace(resting, alphas=np.array([solver.largest_alpha()]))
+        terms = problem.terms
+        sparse = problem.penalty.power is None and not (terms.l2.any() and not terms.l1.any())
+        self.linear = isinstance(solver.loss, PiecewiseLinear) and sparse and not terms.l2.any()
+        if sparse:
+            alpha = solver.largest_alpha()
+            resting = solver.solve(np.array([alpha or self.first]))
         else:
-            resting = solver.solve(np.ones(1), None, problem.terms.at_rest())
-            resting = replace(resting, alphas=np.array([np.inf]))
-        self.resting = self._keep(resting)
-        self.separable = False
+            alpha, resting = np.inf, solver.solve(np.ones(1), None, terms.at_rest())
+        self.resting = self._as_trials(replace(resting, alphas=np.array([alpha])))[0]
 
-    def within(self, budget: float) -> Solution:
-        if budget < self.resting.spent * (1 - 1e-12):
+    def trials(self, alphas: ndarray, near: _Trial) -> list[_Trial]:
+        return self._as_trials(self.solver.solve(alphas, near.fit))
+
+    def ladder(self, budgets: ndarray) -> list[_Trial]:
+        """Trials at falling alphas, which pass all the rising budgets that are not slack."""
+        resting, separable = self.resting, False
+        if budgets[0] < resting.spent * (1 - 1e-12):
             raise ValueError(
-                f"budgets has the value {budget:g}, but the bounds keep the penalty at "
-                f"{self.resting.spent:g} or more. Raise the budget, or widen the bounds."
+                f"budgets has the value {budgets[0]:g}, but the bounds keep the penalty at "
+                f"{resting.spent:g} or more. Raise the budget, or widen the bounds."
             )
+        binding, rungs = budgets[budgets > resting.spent * (1 + 1e-12)], [resting]
+        if not len(binding):
+            return rungs
+        if resting.alpha == np.inf:
+            rungs = self.trials(np.array([self.first]), resting)
+            while rungs[0].spent > binding[0]:
+                rungs[:0] = self.trials(np.array([100 * rungs[0].alpha]), resting)
+        count = min(len(binding), 12)
+        while (lowest := rungs[-1]).spent <= binding[-1] and lowest.alpha > 0:
+            if lowest.alpha <= self.last and not separable:
+                try:
+                    rungs += self.trials(np.zeros(1), lowest)
+                except NoOptimumError:
+                    separable = True
+            elif lowest.alpha < max(
+                1e-14 * self.solver.null.excess / binding[-1], 1e-10 * self.last
+            ):
+                break  # spending more would lower the loss by next to nothing
+            else:
+                rungs += self.trials(lowest.alpha / 3 ** (np.arange(1, count + 1) / count), lowest)
+        return rungs
+
+    def within(self, budget: float, ladder: list[_Trial]) -> _Narrowing:
+        room = budget - self.resting.spent
         if budget <= self.resting.spent * (1 + 1e-12):
-            return self.resting.fit
-        under, over = self._bracket(budget)
-        if over is None:
-            return under.fit
+            return self.resting
+        brackets = (pair for pair in pairwise(ladder) if pair[1].spent > budget)
+        if not (bracket := next(brackets, None)):
+            return ladder[-1]
         # The Illinois method: a secant that halves the weight of an end that stays put.
-        weights, moved = [1.0, 1.0], -1
-        aim = budget - _CLOSE / 100 * (budget - self.resting.spent)
-        while budget - under.spent > _CLOSE * (budget - self.resting.spent):
+        (under, over), weights, moved = bracket, [1.0, 1.0], -1
+        aim = budget - _CLOSE / 100 * room
+        while budget - under.spent > _CLOSE * room:
             if self._is_narrow(under, over):
                 return self._blend(under, over, budget, None if over.alpha else 0.0)
             if self.linear:
@@ -82,7 +132,7 @@ class _Search:
                 alpha = under.alpha + (over.alpha - under.alpha) * short / (short + excess)
             if alpha < 1e-12 * self.first and self.linear:
                 return self._blend(under, over, budget, 0.0)
-            trial = self._try(alpha, under)
+            trial = yield alpha, under
             if self.linear:
                 level = self._loss(under) + alpha * under.spent
                 if self._loss(trial) + alpha * trial.spent >= level * (1 - 1e-10):
@@ -91,30 +141,7 @@ class _Search:
             under, over = (under, trial) if side else (trial, over)
             weights[side], weights[1 - side] = 1.0, weights[1 - side] / (2 if side == moved else 1)
             moved = side
-        return under.fit
-
-    def _bracket(self, budget: float) -> tuple[_Trial, _Trial | None]:
-        """The nearest trials that spend less and more than a budget; one alone if it is slack."""
-        while True:
-            under = min((t for t in self.trials if t.spent <= budget), key=lambda t: t.alpha)
-            self.trials = [t for t in self.trials if t.alpha <= under.alpha]
-            overs = [t for t in self.trials if t.alpha < under.alpha]
-            over = max(overs, key=lambda t: t.alpha, default=None)
-            if under.alpha == np.inf:
-                self._try(100 * over.alpha if over else self.first, under)
-            elif over or under.alpha == 0:
-                return under, over
-            elif under.alpha > self.last or self.separable:
-                if under.alpha * budget < 1e-14 * self.solver.null.excess or (
-                    under.alpha < 1e-10 * self.last
-                ):
-                    return under, None  # spending more would lower the loss by next to nothing
-                self._try(under.alpha / 3, under)
-            else:
-                try:
-                    self._try(0.0, under)
-                except NoOptimumError:
-                    self.separable = True
+        return under
 
     def _is_narrow(self, under: _Trial, over: _Trial) -> bool:
         """Whether the blend of two fits is as accurate as each of them."""
@@ -125,7 +152,7 @@ class _Search:
         close = over.alpha == 0 or width <= 1e-6 * under.alpha
         return not solver.exact and close and gap <= 0.1 * solver.problem.tol * solver.null.excess
 
-    def _blend(self, under: _Trial, over: _Trial, budget: float, alpha: float | None) -> Solution:
+    def _blend(self, under: _Trial, over: _Trial, budget: float, alpha: float | None) -> _Trial:
         solver = self.solver
         both = Solution.join([under.fit, over.fit], solver.design)
 
@@ -137,17 +164,14 @@ class _Search:
             return replace(both, alphas=alphas, coef=mix(both.coef), intercept=mix(both.intercept))
 
         aim = max(budget * (1 - 1e-14), under.spent)
-        fit = mixed(brentq(lambda share: solver.spent(mixed(share)) - aim, 0, 1, xtol=1e-16))
+        fit = mixed(brentq(lambda share: solver.spent(mixed(share))[0] - aim, 0, 1, xtol=1e-16))
         if isinstance(solver.loss, PiecewiseLinear):  # its gradient is that of its latest fit
             solver.solve(fit.alphas, fit)
-        return replace(fit, optimality=np.array([solver.optimality(fit)]))
+        return self._as_trials(replace(fit, optimality=np.array([solver.optimality(fit)])))[0]
 
-    def _try(self, alpha: float, near: _Trial) -> _Trial:
-        return self._keep(self.solver.solve(np.array([alpha]), near.fit))
-
-    def _keep(self, fit: Solution) -> _Trial:
-        self.trials.append(_Trial(float(fit.alphas[0]), self.solver.spent(fit), fit))
-        return self.trials[-1]
+    def _as_trials(self, fits: Solution) -> list[_Trial]:
+        pairs = zip(fits.alphas.tolist(), self.solver.spent(fits).tolist(), strict=True)
+        return [_Trial(alpha, spent, fits, t) for t, (alpha, spent) in enumerate(pairs)]
 
     def _loss(self, trial: _Trial) -> float:
         loss, fit = self.solver.loss, trial.fit

@@ -69,9 +69,6 @@ class PowerSolver(Solver):
     def affordable(self, alpha: float) -> float:
         return self.inner.affordable(alpha)
 
-    def spent(self, fit: Solution) -> float:
-        return float(self.factor @ np.abs(fit.coordinates(self.design.p)) ** self.power)
-
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
         return self.inner.gradient(fit)
 

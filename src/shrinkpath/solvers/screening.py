@@ -195,7 +195,7 @@ class ScreenedSolver(Solver):
 
     def _trail_from(self, start: Solution, fallback: _Trail) -> _Trail:
         """A trail of one fit, whose alpha is infinite as it lies on no path of ours."""
-        start = start.take([0]).on(self.design)
+        start = start.take(slice(1)).on(self.design)
         classes = np.arange(self.loss.outputs)[:, None]
         coordinates = (classes * self.design.p + start.columns).ravel()
         fits = fallback.fits._replace(coef=start.coef.reshape(1, -1), intercept=start.intercept)

@@ -34,13 +34,8 @@ class Solution:
 
     def take(self, positions: Any) -> "Solution":
         """The fits at some positions: a slice, a list or an array."""
-        return replace(
-            self,
-            alphas=self.alphas[positions],
-            coef=self.coef[positions],
-            intercept=self.intercept[positions],
-            optimality=self.optimality[positions],
-        )
+        fits = self.coef[positions], self.intercept[positions], self.optimality[positions]
+        return Solution(self.alphas[positions], self.columns, self.scaling, *fits)
 
     def in_original_units(self) -> tuple[ndarray, ndarray]:
         """The coefficients of `columns`, and the intercepts, for X itself."""
@@ -53,7 +48,7 @@ class Solution:
         slopes = self.coef / self.scaling.scale
         intercept = self.intercept + slopes @ (scaling.center - self.scaling.center)
         coef = self.coef * (scaling.scale / self.scaling.scale)
-        return replace(self, scaling=scaling, coef=coef, intercept=intercept)
+        return Solution(self.alphas, self.columns, scaling, coef, intercept, self.optimality)
 
     def coordinates(self, p: int) -> ndarray:
         """The first fit's coefficients over all p columns, in the order of `Terms`."""
