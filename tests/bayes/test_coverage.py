@@ -58,7 +58,7 @@ def test_the_normal_prior_covers_dense_wide_effects_as_the_true_prior_does():
     assert max(true[1], learnt[1]) < 0.5  # so few rows can't tell which effects are the largest
 
 
-@pytest.mark.parametrize(("p", "name"), [(15, "laplace"), (16, "horseshoe"), (50, "horseshoe")])
+@pytest.mark.parametrize(("p", "name"), [(17, "laplace"), (18, "horseshoe"), (50, "horseshoe")])
 def test_the_default_prior_is_the_horseshoe_where_p_nears_n(p, name):
     X = np.random.default_rng(0).standard_normal((20, p + 1))
     assert posterior(X[:, 1:], X[:, 0], **SHORT).prior.name == name

@@ -51,7 +51,7 @@ def posterior(
         if it is a negative log-likelihood.
     prior : str, optional
         "normal" (ridge), "laplace" (lasso), "elastic-net", "horseshoe", "flat" or "jeffreys". The
-        default is Laplace, or the horseshoe where no alpha is given and p is above 0.75 n.
+        default is Laplace, or the horseshoe where no alpha is given and p is above 0.85 n.
     alpha : float, "evidence" or None
         The strength of the first three priors, on `fit_path`'s scale. "evidence" maximises the
         marginal likelihood. None learns it, with the prior's scale as σ times a half-Cauchy.
@@ -136,7 +136,7 @@ def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
         )
     if name is None:
         columns = np.isfinite(problem.penalty.factor).sum()
-        crowded = alpha is None and columns > 0.75 * problem.design.total_weight * (1 + 1e-9)
+        crowded = alpha is None and columns > 0.85 * problem.design.total_weight * (1 + 1e-9)
         return Horseshoe() if crowded else Laplace()
     prior = as_prior(name, problem.penalty.l1_ratio)
     if alpha is not None and not prior.takes_alpha:
