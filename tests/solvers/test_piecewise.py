@@ -285,3 +285,9 @@ def test_engel_curve(data_dir):
     table = np.genfromtxt(data_dir / "engel.csv", delimiter=",", names=True)
     fit = fit_path(table["income"][:, None], table["foodexp"], "absolute", alphas=[0])[0]
     assert_allclose([fit.intercept, *fit.coef], entry["published"]["coef"], atol=1e-7)
+
+
+def test_a_strong_ridge_leaves_tiny_coefficients_and_not_zeros(base):
+    X, y = base
+    fit = fit_path(X, np.round(y), "absolute", l1_ratio=0, alphas=[1e13])
+    assert fit.coef[0, 0] > 0 and fit.optimality[0] < 1e-8

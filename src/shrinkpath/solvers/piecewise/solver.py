@@ -133,7 +133,7 @@ class PiecewiseSolver(Solver):
             runs = self._rotated(alphas[:count])
         else:
             runs = self.minimiser.follow(terms, alphas[:count], guess)
-        may_tie = own and (program.rounded or self._tied)
+        may_tie = own and (program.rounded or self._tied) and terms.l1.any()
         for fits in runs:
             if may_tie and program.gain(self._resting, fits.at(0), terms.times(alphas[0])) <= 1e-13:
                 # At the first alpha of a path, the fit at rest is as good as any.
