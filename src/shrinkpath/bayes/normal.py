@@ -129,7 +129,9 @@ def normal_approximation(
         _, left, right = problem.loss.pieces(np.zeros(1))
         variance = dispersion**2 / -(left[0] * right[0])
 
-    root = flat_root(layout.embedding.T @ hessian @ layout.embedding * design.total_weight)
+    if outputs > 1:
+        hessian = layout.embedding.T @ hessian @ layout.embedding
+    root = flat_root(hessian * design.total_weight)
     spread = layout.in_original_units(linalg.solve_triangular(root, np.eye(layout.size)).T)
     rows = np.hstack([part.reshape(layout.size, -1) for part in spread])
     return NormalApproximation(

@@ -131,7 +131,7 @@ class Design(ABC):
         `moments` are those of the result, if the caller has them already.
         """
         weights = self.weights * multipliers[self.rows]
-        kept, total = np.flatnonzero(weights), weights.sum()
+        kept, total = weights.nonzero()[0], weights.sum()
         return replace(
             self,
             rows=self.rows[kept],

@@ -27,13 +27,14 @@ class Moments:
     @staticmethod
     def merge(parts: Sequence["Moments"]) -> "Moments":
         """The moments of several sets of rows together."""
-        weight = sum(part.weight for part in parts)
-        shares = np.array([part.weight / weight for part in parts])
-        origin = parts[int(shares.argmax())].origin
-        means = np.array([(part.origin - origin) + part.excess for part in parts])
+        weights = [part.weight for part in parts]
+        weight, origin = sum(weights), parts[weights.index(max(weights))].origin
+        shares = np.array(weights) / weight
+        means = np.array([part.origin for part in parts]) - origin
+        means += [part.excess for part in parts]
         excess = shares @ means
         between = (means - excess) * np.sqrt(shares)[:, None]
         covariance = between.T @ between
-        for share, part in zip(shares, parts, strict=True):
+        for share, part in zip(shares.tolist(), parts, strict=True):
             covariance += share * part.covariance
         return Moments(weight, origin, excess, covariance)

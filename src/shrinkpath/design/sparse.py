@@ -37,7 +37,7 @@ def _dots(
             lanes = _aligned(group.shape[1], LANES)
             sparse.interleave(group, lanes)
         jobs.append((lanes, group.sum(axis=1), out[first : first + LANES]))
-    tasks, cuts = len(task_slices(len(origin), 6 * stored.data.size)), [0, len(origin)]
+    tasks, cuts = len(task_slices(len(origin), 6 * stored.data.size * len(jobs))), [0, len(origin)]
     if tasks > 1:
         entries = np.arange(tasks, dtype=np.uintp) * np.uintp(stored.data.size // tasks)
         cuts = [*stored.indptr.searchsorted(entries), len(origin)]

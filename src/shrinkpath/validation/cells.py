@@ -72,15 +72,11 @@ def squared_errors(moments: Moments, fits: Solution) -> ndarray | None:
 
     None if a fit is so nearly perfect that only the rows themselves can give its error.
     """
-    slopes, columns, covariance = (
-        fits.coef[:, 0] / fits.scaling.scale,
-        fits.columns,
-        moments.covariance,
-    )
+    slopes, columns = fits.coef[:, 0] / fits.scaling.scale, fits.columns
     shift = (moments.origin[columns] - fits.scaling.center) + moments.excess[columns]
     bias = (moments.origin[-1] - fits.intercept[:, 0]) + moments.excess[-1] - slopes @ shift
-    contrast = np.zeros((len(slopes), len(covariance)))
-    contrast[:, columns], contrast[:, -1] = slopes, -1
-    errors = np.einsum("ij,ij->i", contrast @ covariance, contrast) + bias**2
-    terms = contrast**2 @ covariance.diagonal()
+    rows = moments.covariance.take(columns, axis=0)
+    gram, cross, variance = rows.take(columns, axis=1), rows[:, -1], moments.covariance[-1, -1]
+    errors = np.vecdot(slopes @ gram - 2 * cross, slopes) + variance + bias * bias
+    terms = (slopes * slopes) @ gram.diagonal() + variance
     return errors if (errors >= _CANCELLATION * terms).all() else None
