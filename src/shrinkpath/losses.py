@@ -71,10 +71,11 @@ class Loss:
         for _ in range(100):  # Newton steps, each within a radius that grows while they succeed
             with np.errstate(all="ignore"):
                 gradient, hessian = self.gradient_hessian(y, eta)
-                step = np.clip(gradient / np.maximum(hessian, 1e-300), -reach, reach)
+                full = gradient / np.maximum(hessian, 1e-300)
+                if (gradient * full).max() <= 1e-14 * np.abs(least).mean():
+                    break
+                step = np.minimum(np.maximum(full, -reach), reach)
                 trial = self.value(y, eta - step)
-            if np.all(np.abs(gradient * step) <= 1e-14 * np.abs(least).mean()):
-                break
             better = trial < least
             eta, least = np.where(better, eta - step, eta), np.where(better, trial, least)
             reach = np.abs(step) * np.where(better, 4, 0.25)

@@ -56,3 +56,11 @@ def test_only_separated_data_is_refused(loss, form):
             fit = fit_path(form(X), y, loss, alphas=[0])[0]
             assert Oracle(X, y, loss).violation(fit) < 1e-8
     assert 5 < sum(verdicts) < 35
+
+
+def test_bounds_give_separated_classes_an_optimum():
+    X, y = draw(2, "softmax")
+    X = np.column_stack([X, (y == 0) & (np.cumsum(y == 0) <= 3)])
+    fit = fit_path(X, y, "softmax", alphas=[0], bounds=(-10, 10))[0]
+    assert np.ptp(fit.coef[:, -1]) > 15
+    assert Oracle(X, y, "softmax", bounds=(-10, 10)).violation(fit) < 1e-8

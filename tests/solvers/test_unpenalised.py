@@ -57,3 +57,10 @@ def test_a_users_loss_meets_the_conditions_along_a_lasso_path():
     slope = path.alphas[:, None] * np.sign(path.coef)
     assert (np.abs(gradient) <= path.alphas[:, None] + 1e-6).all()
     assert_allclose(gradient[slope != 0], slope[slope != 0], atol=1e-6)
+
+
+def test_the_units_of_y_only_move_a_log_link_s_intercept():
+    X, y, _ = draw_problem(0, "squared", 60, 5, False)
+    plain, huge = (fit_path(X, np.exp(y / 3) * k, Gamma(), alphas=[0.05]) for k in (1, 1e25))
+    assert_allclose(huge.coef, plain.coef, atol=1e-7)
+    assert_allclose(huge.intercept, plain.intercept + np.log(1e25))

@@ -163,6 +163,6 @@ def expand(
     order = np.column_stack([places[:-outputs].reshape(outputs, -1), places[-outputs:]])
     order = order[:, : layout.width].ravel()
     size = np.tile(np.append(spread, 1.0)[: layout.width], outputs)
-    hessian = objective.hessian(point, 0.0, False)[0][np.ix_(order, order)]
+    hessian = objective.hessian(point, 0.0, False)[np.ix_(order, order)]
     downhill = objective.gradient(point[None])[0][0, order]
     return mean_loss, downhill / size, hessian / np.outer(size, size)

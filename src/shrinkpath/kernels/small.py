@@ -38,7 +38,7 @@ class Small(NamedTuple):
     order: ndarray
     state: ndarray
     progress: ndarray
-    vectors: ndarray
+    vectors: ndarray  # (4, size): its linear term, alpha, minimiser, and gradient there
 
     def evaluate(self, point: ndarray, t: int, gradient: ndarray) -> None:
         slot, rows = min(t, len(self.residuals) - 1), self.rows

@@ -96,7 +96,7 @@ class Solver(ABC):
         """The largest violation of the conditions at one fit, as a share of `gradient_scale`."""
         coef, (gradient, balance) = fit.coordinates(self.design.p), self.gradient(fit)
         worst = self.tangent(coef).times(fit.alphas[0]).violations(coef, gradient).max()
-        return max(worst, np.abs(balance).max() * self.design.intercept) / self.gradient_scale
+        return max(worst, np.abs(balance).max() * self.intercept_size) / self.gradient_scale
 
     def alpha_range(self) -> tuple[float, float]:
         """The ends of the default grid."""
@@ -122,6 +122,11 @@ class Solver(ABC):
         rounding = 1e-6 * null.noise * self.design.scaling.spread.max()
         largest = np.abs(null.gradient).max()
         return float(largest if largest > 1e-8 * rounding else rounding) or 1.0
+
+    @cached_property
+    def intercept_size(self) -> float:
+        """The intercept's gradient counts as that of a column this size, so units don't matter."""
+        return min(float(self.design.scaling.spread.max()) or 1.0, 1.0) * self.design.intercept
 
     @cached_property
     def gradient_sizes(self) -> ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
@@ -28,7 +29,7 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
             sums[2] = weights @ block.offset
         return sums
 
-    def measure(block: Block, intercept: ndarray) -> ndarray:
+    def measure(intercept: ndarray, block: Block) -> ndarray:
         """The mean loss, squared slope and curvature; then the gradient, intercepts first."""
         y, weights = block.y, block.weights
         scores = intercept + (np.zeros_like(y) if block.offset is None else block.offset)
@@ -42,22 +43,38 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
     totals = blocks.reduce(means)
     perfect = totals[0, 0]
     intercept = loss.link(totals[1]) - totals[2] if design.intercept else np.zeros(outputs)
-    sums = blocks.reduce(lambda block: measure(block, intercept))
-    excess, curvature, balance = sums[0] - perfect, sums[2], sums[3 : 3 + outputs]
-    if not math.isfinite(excess + (steepness := balance @ balance)):
+    sums = blocks.reduce(partial(measure, intercept))
+    if not math.isfinite(sums[0] - perfect + sums[1]):
         raise ValueError(
             f"The {loss.name} loss is not finite at the null model. "
             "Check that y is in its domain, and that the offset is on the score's scale."
         )
-    if design.intercept and excess > 0 and steepness > 1e-26 * excess * curvature:
-        typical, slack = min(curvature, 1.0) or steepness / excess, np.full(outputs, 1e-300)
-        accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, True, typical > 1e-15)
-        level = Objective(design, loss, WorkingSet(np.empty(0, np.intp), design.p, outputs), False)
-        terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
-        points, gradients = np.array([[intercept] * 2, [balance] * 2])
-        alphas = np.array([np.inf, 1.0])  # with nothing to penalise, any alpha will do
-        Newton(level, terms, accuracy, alphas, points, gradients).follow(1)
-        intercept = points[1]
-        sums = blocks.reduce(lambda block: measure(block, intercept))
-    excess = max(sums[0] - perfect, 1e-15 * abs(perfect), 1e-300)
-    return NullModel(intercept, float(excess), math.sqrt(sums[1]), sums[3 + outputs :])
+    # Newton's tolerance is a share of the excess where it starts, so a far start needs more turns.
+    before = np.inf
+    while design.intercept and 0 < (excess := sums[0] - perfect) < 1e-3 * before:
+        curvature, balance, before = sums[2], sums[3 : 3 + outputs], excess
+        if balance @ balance > 1e-26 * excess * curvature:
+            intercept = _improved(problem, intercept, balance, excess, curvature)
+            sums = blocks.reduce(partial(measure, intercept))
+    excess = float(max(sums[0] - perfect, 1e-15 * abs(perfect), 1e-300))
+    balance, gradient = sums[3 : 3 + outputs], sums[3 + outputs :]
+    if design.intercept and sums[1] <= (1 + 1e-9) * balance @ balance:
+        # All rows have one slope, so it is only the intercept's rounding error.
+        return NullModel(intercept, excess, 0.0, np.zeros_like(gradient))
+    return NullModel(intercept, excess, math.sqrt(sums[1]), gradient)
+
+
+def _improved(
+    problem: Problem, intercept: ndarray, balance: ndarray, excess: float, curvature: float
+) -> ndarray:
+    design, outputs = problem.design, len(intercept)
+    typical = min(curvature, 1.0) or balance @ balance / excess
+    slack, rough = np.full(outputs, 1e-300), typical > 1e-15
+    accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, polish=True, rough=rough)
+    nothing = WorkingSet(np.empty(0, np.intp), design.p, outputs)
+    objective = Objective(design, problem.loss, nothing, False)
+    terms = Terms(*np.empty((4, 0))).with_intercepts(outputs, True)
+    points, gradients = np.array([[intercept] * 2, [balance] * 2])
+    alphas = np.array([np.inf, 1.0])  # with nothing to penalise, any alpha will do
+    Newton(objective, terms, accuracy, alphas, points, gradients).follow(1)
+    return points[1]

@@ -18,7 +18,7 @@ from ..threads import checkpoint
 from .descent import ColumnQuadratic, Stopping
 from .objective import Objective
 from .quadratic import GramQuadratic
-from .separation import refuse_drift, refuse_endless
+from .separation import refuse_endless, refuse_separable
 
 _WINDOW = 16  # the most alphas that advance together
 _SCOUTS = 4  # of which these go first, so that the rest can be interpolated
@@ -98,7 +98,7 @@ class Newton:
                 start.copy(),
             )
             return bool(np.isfinite(self.quadratic.mass.sum()))
-        hessian, outputs = objective.hessian(point, floor, self.rough)[0], objective.working.outputs
+        hessian, outputs = objective.hessian(point, floor, self.rough), objective.working.outputs
         lift = small.ROUGH_LIFT if self.rough else 1e-12
         self.mean_curvature = steady(hessian, outputs, bool(self.upper[-1] > 0), lift)
         if not self.mean_curvature > 0:
@@ -189,7 +189,7 @@ class Newton:
             size = np.clip(curvature / self.mean_curvature, 0.5, 2)
             trials[pending] = ends = self._steps(current, slopes / size[:, None], levels / size)
             falls = np.vecdot(slopes, ends - current) - levels * self.terms.change(current, ends)
-            going = falls > self.accuracy.gap
+            going = ~(falls <= self.accuracy.gap)
             slow = pending[going & (falls > 0.5 * before[pending])]
             before[pending], pending = falls, pending[going]
             self.rent += len(pending)
@@ -244,6 +244,7 @@ class Newton:
         """Solve at the last alpha, 0. Pause to look for separation before rounding can hide it."""
         accuracy, objective, points = self.accuracy, self.objective, self.points
         before, last, moving = points[-2].copy(), len(points) - 1, True
+        open_sides = np.isinf([self.lower, self.upper])
         noticeable = 1e-3 * np.sqrt(accuracy.excess / accuracy.curvature)  # as a change of score
         for depth in (1e-7, 1e-11) if accuracy.stopping else (1e-7, 1e-10, _POLISHED):
             if depth == 1e-10 and not moving:
@@ -256,9 +257,10 @@ class Newton:
                 typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
                 moves.append(point * (self.quadratic.diagonal < 1e-4 * typical))
             for move in moves:
-                is_open = np.where(move > 0, self.upper, -self.lower) == np.inf
-                refuse_endless(objective, point, move * is_open, noticeable)
-            if depth == _POLISHED:
-                refuse_drift(objective, point - points[-2])
-            points[-2] = point
+                move = move * np.where(move > 0, open_sides[1], open_sides[0])
+                refuse_endless(objective, point, move, noticeable)
+            several = depth == _POLISHED and objective.working.outputs > 1 and objective.is_modest
+            if several and objective.reach(point - points[-2]) > 0.1:  # though the loss stood still
+                refuse_separable(objective, open_sides)
+            points[-2] = point  # where the next stage starts
         points[-2] = before

@@ -26,22 +26,23 @@ class Objective:
     def __init__(self, design: Design, loss: Loss, working: WorkingSet, in_one_block: bool) -> None:
         self.loss, self.working, self.width = loss, working, len(working.coordinates)
         size = self.width + working.outputs
-        self.form = compiled_form(loss) if design.in_memory else None
+        self.formula = compiled_form(loss) if design.in_memory else None  # for kernels
         dense = isinstance(design, DenseDesign)
         fits = design.n * size <= (_SMALL if dense else _SMALL / 4) and not in_one_block
-        self.is_small = self.form is not None and fits
+        self.is_small = self.formula is not None and fits
+        self.is_modest = design.in_memory and design.n * size <= 10 * _SMALL  # for a linear program
         self.is_dense = dense or self.is_small  # or made so
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block or self.is_small)
         self.in_memory = design.in_memory
         # Whether a pass over the rows outweighs a step on the Hessian, and Python's calls too.
         self.has_dear_passes = not design.in_memory or not (
-            self.is_small or (self.form and design.n < 5 * size)
+            self.is_small or (self.formula and design.n < 5 * size)
         )
         self.hessian_price = 1 + size / 16 if self.is_small else 1 + size**2 / (8 * size + 1200)
 
     def rows(self, block: Block) -> batch.Rows:
         """A block with a built-in loss, as kernels take it."""
-        y, working, (kind, delta) = _by_class(block.y), self.working, self.form or (-1, 0.0)
+        y, working, (kind, delta) = _by_class(block.y), self.working, self.formula or (-1, 0.0)
         offset = np.zeros(y.shape) if block.offset is None else _by_class(block.offset)
         columns = block.Z.array(), working.places, working.cuts
         return batch.Rows(*columns, y, block.weights, offset, kind, delta)
@@ -76,12 +77,12 @@ class Objective:
                 sums = np.concatenate([self.working.pick(dots), residuals.sum(axis=2), mean], 1)
             return sums, [residuals] if with_residuals else []
 
-        total = fused if self.form and self.is_dense else in_stages
+        total = fused if self.formula and self.is_dense else in_stages
         sums, parts = self.blocks.reduce(total, lambda a, b: (a[0] + b[0], a[1] + b[1]))
         return sums[:, :-1], sums[:, -1], parts
 
-    def hessian(self, point: ndarray, floor: float, rough: bool) -> tuple[ndarray, float]:
-        """The Hessian with each row's curvature at least `floor`, and their mean."""
+    def hessian(self, point: ndarray, floor: float, rough: bool) -> ndarray:
+        """The Hessian with each row's curvature at least `floor`."""
         working, width, outputs = self.working, self.width, self.working.outputs
 
         def of_block(block: Block) -> ndarray:
@@ -120,8 +121,7 @@ class Objective:
             return table.reshape(outputs * (count + 1), -1)[np.ix_(order, order)]
 
         with np.errstate(all="ignore"):
-            hessian = self.blocks.reduce(of_block)
-        return hessian, hessian.diagonal()[width:].sum()
+            return self.blocks.reduce(of_block)
 
     def curvature(self, block: Block, point: ndarray, floor: float) -> ndarray:
         """The loss's second derivative at each row, or the class probabilities: (K, rows)."""
@@ -163,10 +163,10 @@ class Objective:
     ) -> tuple[ndarray, ndarray]:
         """The weighted downhill slope and the curvature of each row's loss, as (m, K, rows)."""
         scores = block_scores(block, coef, intercept)
-        if self.form:
+        if self.formula:
             slopes = scores[:, None] if scores.ndim == 2 else scores.swapaxes(1, 2)
             curvature = np.empty(slopes.shape)
-            derivatives(*self.form, _by_class(block.y), block.weights, slopes, curvature)
+            derivatives(*self.formula, _by_class(block.y), block.weights, slopes, curvature)
             return slopes, curvature
         slope, curvature = self.loss.gradient_hessian(block.y, scores)
         if np.shape(curvature) != scores.shape:  # a user's loss may give a constant

@@ -184,8 +184,8 @@ class ScreenedSolver(Solver):
 
     def _solution(self, working: WorkingSet, terms: Terms, fits: Fits) -> Solution:
         worst = violations(fits.coef, fits.gradient, fits.alphas, *terms)
-        if self.design.intercept and np.count_nonzero(fits.balance):
-            worst = np.maximum(worst, np.abs(fits.balance).max(axis=1))
+        if np.count_nonzero(fits.balance):
+            worst = np.maximum(worst, np.abs(fits.balance).max(axis=1) * self.intercept_size)
         scaling = self.design.scaling
         if len(working.columns) < self.design.p:
             scaling = scaling.take(working.columns)

@@ -1,8 +1,13 @@
 """Signs that an unpenalised loss, which has all but stopped falling, has no minimum."""
 
+from itertools import permutations
+
 import numpy as np
 from numpy import ndarray
+from scipy import sparse
+from scipy.optimize import linprog
 
+from ..design import Block
 from ..errors import NoOptimumError
 from .objective import Objective
 
@@ -20,10 +25,25 @@ def refuse_endless(objective: Objective, point: ndarray, move: ndarray, noticeab
         raise NoOptimumError(_SEPARATED)
 
 
-def refuse_drift(objective: Objective, polishing: ndarray) -> None:
-    """Raise if polishing moved the scores of several classes far, though the loss hardly changed.
+def refuse_separable(objective: Objective, open_sides: ndarray) -> None:
+    """Raise if a linear program finds a move that helps some row's own class, and harms none.
 
-    Their rows part at such different rates that no one direction need show it.
+    Among several classes, rows part at such different rates that no one Newton step need show it.
+    `open_sides` is (2, size): whether each entry of a point may fall for ever, and may rise.
     """
-    if objective.working.outputs > 1 and objective.reach(polishing) > 0.1:
+    working, width, outputs = objective.working, objective.width, objective.working.outputs
+
+    def margins(block: Block) -> list[sparse.csr_array]:
+        Z, scores = block.Z.array(), []
+        for k, part in enumerate(working.parts):
+            matrix = np.zeros((len(block.y), width + outputs))
+            matrix[:, part], matrix[:, width + k] = Z[working.places[part]].T, 1.0
+            scores.append(sparse.csr_array(matrix))
+        pairs = permutations(range(outputs), 2)
+        return [(scores[own] - scores[other])[block.y[:, own] > 0] for own, other in pairs]
+
+    gains = sparse.vstack(objective.blocks.reduce(margins))
+    limits = open_sides.T * [-1.0, 1.0]
+    best = linprog(-gains.sum(axis=0), -gains, np.zeros(gains.shape[0]), bounds=limits)
+    if best.success and best.fun < -1e-5:
         raise NoOptimumError(_SEPARATED)

@@ -115,7 +115,7 @@ class Curvature:
             covariance = design.moments.covariance[np.ix_(moving, moving)]
             hessian[:-1, :-1] = covariance / np.outer(scale, scale)
         else:
-            hessian = objective.hessian(point, 0.0, False)[0]
+            hessian = objective.hessian(point, 0.0, False)
         kept = np.arange(len(hessian) if design.intercept else len(bend))
         matrix = (hessian + np.diag(np.append(bend, np.zeros(outputs))))[np.ix_(kept, kept)]
         size = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
