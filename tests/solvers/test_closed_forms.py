@@ -70,7 +70,7 @@ def test_only_the_elastic_net_uses_more_columns_than_rows():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_routes_for_very_large_dense_problems_are_exact_too(seed, monkeypatch):
-    monkeypatch.setattr(squared, "_MOST_GRAM", 0)
+    monkeypatch.setattr(squared, "MOST_GRAM", 0)
     X, y, options = draw_problem(seed, "squared", 200, 120, is_sparse=False)
     options |= {"l1_ratio": 0, "bounds": (-np.inf, np.inf)} if seed % 2 else {}
     oracle = Oracle(X, y, **options)
