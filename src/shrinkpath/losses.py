@@ -62,24 +62,32 @@ class Loss:
 
     def link(self, mean: ndarray) -> ndarray:
         """The score at which to start the search for a target with this mean."""
-        return np.zeros_like(mean)
+        eta, _, found = self._minimise(mean)
+        if not found:
+            return np.zeros_like(mean)
+        slope, curvature = self.gradient_hessian(mean, eta)  # a last step, too small for `value`
+        return eta - slope / np.maximum(curvature, 1e-300)
 
     def perfect(self, y: ndarray) -> ndarray:
         """The least loss that any score gives each row."""
+        return self._minimise(y)[1]
+
+    def _minimise(self, y: ndarray) -> tuple[ndarray, ndarray, bool]:
+        """Each row's best score and its loss there, and whether all were found."""
         eta, reach = np.zeros(len(y)), np.ones(len(y))
-        least = self.value(y, eta)
-        for _ in range(100):  # Newton steps, each within a radius that grows while they succeed
-            with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
+            least = self.value(y, eta)
+            for _ in range(100):  # Newton steps, each within a radius that grows while they succeed
                 gradient, hessian = self.gradient_hessian(y, eta)
                 full = gradient / np.maximum(hessian, 1e-300)
-                if (gradient * full).max() <= 1e-14 * np.abs(least).mean():
-                    break
+                if gradient @ full <= 1e-14 * np.abs(least).sum():
+                    return eta, least, True
                 step = np.minimum(np.maximum(full, -reach), reach)
                 trial = self.value(y, eta - step)
-            better = trial < least
-            eta, least = np.where(better, eta - step, eta), np.where(better, trial, least)
-            reach = np.abs(step) * np.where(better, 4, 0.25)
-        return least
+                better = trial < least
+                eta, least = np.where(better, eta - step, eta), np.fmin(trial, least)
+                reach = np.abs(step) * (0.25 + 3.75 * better)
+        return eta, least, False
 
     def check(self, y: ndarray) -> None:
         """Raise ValueError if the target is outside the loss's domain."""
@@ -104,6 +112,9 @@ class Squared(Loss):
 
     def gradient_hessian(self, y: ndarray, eta: ndarray) -> tuple[ndarray, ndarray]:
         return eta - y, np.ones_like(eta)
+
+    def link(self, mean: ndarray) -> ndarray:
+        return mean
 
     def perfect(self, y: ndarray) -> ndarray:
         return np.zeros(len(y))

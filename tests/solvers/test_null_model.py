@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 from shrinkpath import Huber, Loss, fit_path
 
@@ -44,3 +45,16 @@ def test_a_constant_target_is_fitted_by_the_intercept(loss, value):
 
 def test_optimality_does_not_grow_in_small_units():
     assert fit_path(X * 1e-6, Y > 0, "logistic", standardize=False).optimality.max() < 5e-3
+
+
+def test_a_loss_of_your_own_needs_no_best_score_for_the_mean_target():
+    class Margin(Loss):
+        def value(self, y, eta):
+            return np.logaddexp(0, -y * eta)
+
+        def gradient_hessian(self, y, eta):
+            miss = special.expit(-y * eta)
+            return -y * miss, y * y * miss * (1 - miss)
+
+    own = fit_path(X, np.sign(Y), Margin(), alphas=[0.05])
+    assert_allclose(own.coef, fit_path(X, Y > 0, "logistic", alphas=[0.05]).coef, atol=1e-8)

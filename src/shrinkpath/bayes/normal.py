@@ -132,7 +132,7 @@ def normal_approximation(
     if outputs > 1:
         hessian = layout.embedding.T @ hessian @ layout.embedding
     root = flat_root(hessian * design.total_weight)
-    spread = layout.in_original_units(linalg.solve_triangular(root, np.eye(layout.size)).T)
+    spread = layout.in_original_units(linalg.lapack.dtrtri(root)[0].T)
     rows = np.hstack([part.reshape(layout.size, -1) for part in spread])
     return NormalApproximation(
         coef.reshape(fit.coef.shape),

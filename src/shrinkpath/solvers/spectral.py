@@ -103,7 +103,7 @@ def root_from_gram(gram: ndarray, linear: ndarray) -> Root | None:
     upper, failed = linalg.lapack.dpotrf(unit)
     if failed or linalg.lapack.dpocon(upper, np.abs(unit).sum(axis=0).max())[0] < 1e-5:
         return None
-    target = linalg.solve_triangular(upper, linear / size, trans="T", check_finite=False)
+    target = linalg.lapack.dtrtrs(upper, linear / size, trans=1)[0]
     return Root(upper * size, target, np.zeros(len(size)))
 
 

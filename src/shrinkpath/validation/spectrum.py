@@ -123,15 +123,19 @@ class RowSpectrum:
             return None
         dual = self.target / (self.values + alphas[:, None]) @ self.basis
         excess = self.response - dual @ self.kernel - alphas[:, None] * dual
-        vectors = np.vstack([dual, excess]) * self.root
-        products = np.empty((len(vectors), len(self.columns)))
+        vectors, coef = dual * self.root, np.empty((len(dual), len(self.columns)))
 
         def fill(task: slice) -> None:
             for part in _chunks(task):
-                products[:, part] = self.design.block(self.columns[part]).Z.dots(vectors)
+                coef[:, part] = (
+                    self.design.block(self.columns[part]).Z.dots(vectors) / self.l2[part]
+                )
 
-        parallel_map(fill, task_slices(len(self.columns), products.size * self.design.n))
-        return products[: len(dual)] / self.l2, products[len(dual) :]
+        parallel_map(fill, task_slices(len(self.columns), coef.size * self.design.n))
+        # By Cauchy-Schwarz, no column's gradient is above this.
+        return coef, np.linalg.norm(
+            excess, axis=1, keepdims=True
+        ) * self.design.scaling.spread.max()
 
     def residuals(self, alphas: ndarray) -> ndarray:
         values, squares, weights = self.values, self.basis**2, self.design.weights
