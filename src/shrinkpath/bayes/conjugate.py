@@ -1,9 +1,10 @@
 """Gaussian noise under a normal or flat prior, where everything has a closed form."""
 
 import numpy as np
+import scipy
 from numpy import ndarray
 from numpy.random import Generator
-from scipy import linalg, optimize
+from scipy import linalg
 
 from ..kernels.gaussian import ROUNDING, System
 from ..kernels.mixtures import DISPERSION, SCALE, Mixture
@@ -47,7 +48,7 @@ class Conjugate:
         """Where the evidence peaks, or the end of the range in which it changes."""
         grid = self._grid(1e-6, 1e6)
         best = int(self.log_evidence(np.exp(grid)).argmax())
-        found = optimize.minimize_scalar(
+        found = scipy.optimize.minimize_scalar(
             lambda log: -self.log_evidence(np.exp(np.asarray(log))),
             bounds=(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]),
             options={"xatol": 1e-9},

@@ -58,9 +58,10 @@ def follow(
         if ridged is not None:  # noqa: SIM102 (Numba prunes only a bare test)
             # A factor with nearly this ridge still preconditions; a small one is cheaper anew.
             if ridged and abs(alpha - progress[FACTOR_ALPHA]) > 0.3 * alpha * (size > 60):
-                progress[FACTOR_ALPHA] = alpha
+                amid = max(alphas[min(t + 3, alphas.size - 1)], 0.85 * alpha)  # those it will serve
+                progress[FACTOR_ALPHA] = min(amid, alpha) if size > 60 else alpha
                 for j in range(width):
-                    ridge[j] = alpha * l2[j]
+                    ridge[j] = progress[FACTOR_ALPHA] * l2[j]
                 cholesky.rebuild(factor, order, size, gram, ridge)
                 work += size * size * size / 6
         # A path is piecewise linear in alpha. That foretells who enters, and where the active set

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # which loads `optimize` only on first use
 from numpy import ndarray
-from scipy.optimize import brentq
 
 from ..design import Block
 from ..errors import NoOptimumError
@@ -164,7 +164,9 @@ class _Search:
             return replace(both, alphas=alphas, coef=mix(both.coef), intercept=mix(both.intercept))
 
         aim = max(budget * (1 - 1e-14), under.spent)
-        fit = mixed(brentq(lambda share: solver.spent(mixed(share))[0] - aim, 0, 1, xtol=1e-16))
+        fit = mixed(
+            scipy.optimize.brentq(lambda t: solver.spent(mixed(t))[0] - aim, 0, 1, xtol=1e-16)
+        )
         if isinstance(solver.loss, PiecewiseLinear):  # its gradient is that of its latest fit
             solver.solve(fit.alphas, fit)
         return self._as_trials(replace(fit, optimality=np.array([solver.optimality(fit)])))[0]

@@ -3,9 +3,9 @@
 from itertools import permutations
 
 import numpy as np
+import scipy
 from numpy import ndarray
 from scipy import sparse
-from scipy.optimize import linprog
 
 from ..design import Block
 from ..errors import NoOptimumError
@@ -44,6 +44,8 @@ def refuse_separable(objective: Objective, open_sides: ndarray) -> None:
 
     gains = sparse.vstack(objective.blocks.reduce(margins))
     limits = open_sides.T * [-1.0, 1.0]
-    best = linprog(-gains.sum(axis=0), -gains, np.zeros(gains.shape[0]), bounds=limits)
+    best = scipy.optimize.linprog(
+        -gains.sum(axis=0), -gains, np.zeros(gains.shape[0]), bounds=limits
+    )
     if best.success and best.fun < -1e-5:
         raise NoOptimumError(_SEPARATED)

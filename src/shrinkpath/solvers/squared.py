@@ -215,8 +215,9 @@ class SquaredSolver(ScreenedSolver):
         kept, new = is_held.nonzero()[0], (~is_held).nonzero()[0]
         source = source[kept]
         values, gram = np.empty((len(columns), design.n)), np.empty((len(columns), len(columns)))
-        values[kept], values[new] = held_values[source], design.block(columns[new]).Z.array()
-        cross = product(values[new] * design.weights, values.T)
+        fresh = design.block(columns[new]).Z.array()
+        values[kept], values[new] = held_values[source], fresh
+        cross = product(fresh * design.weights, values.T)
         patch_gram(held_gram, source, kept, cross, new, gram)
         self._held = columns, values, gram
         self._block = Block(DenseColumns(values), design.y, design.weights, design.offset)

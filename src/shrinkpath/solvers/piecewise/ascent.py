@@ -1,8 +1,8 @@
 """Coordinate ascent on the dual of a `Program` that has a ridge term."""
 
 import numpy as np
+import scipy
 from numpy import ndarray
-from scipy import optimize
 
 from ...kernels.ascent import ascend
 from ...penalty import Terms
@@ -68,4 +68,4 @@ class DualAscent:
         if abs(total(0.0)) <= 1e-15 * program.steepest:
             return 0.0
         reach = np.abs(fit.distance).max() + program.steepest * curvature.max()
-        return optimize.brentq(total, -reach, reach, xtol=1e-15 * program.unit, maxiter=500)
+        return scipy.optimize.brentq(total, -reach, reach, xtol=1e-15 * program.unit, maxiter=500)
