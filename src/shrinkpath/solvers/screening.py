@@ -56,7 +56,7 @@ class ScreenedSolver(Solver):
 
     whole: bool  # whether all columns are few enough to work on throughout
     growth = 2  # the most that a working set may be, as a multiple of the coordinates in use
-    doubt = 0.22  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
+    doubt = 0.17  # of a foreseen gradient, as a share of alpha, for each unit that log alpha falls
     least_swept = 0  # the size of working set below which sweeps have proved too slow
     most_screened = math.inf  # the size of working set at which to go over to all columns
 
