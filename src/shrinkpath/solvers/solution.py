@@ -44,6 +44,8 @@ class Solution:
 
     def on(self, design: Design) -> "Solution":
         """The same fits, on the scale of a design with other weights."""
+        if self.scaling is design.scaling:
+            return self
         scaling = design.scaling.take(self.columns)
         slopes = self.coef / self.scaling.scale
         intercept = self.intercept + slopes @ (scaling.center - self.scaling.center)
