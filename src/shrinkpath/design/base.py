@@ -56,8 +56,8 @@ class Columns(Operator, Protocol):
     @property
     def shift(self) -> ndarray: ...
 
-    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        """Z' diag(weights) Z, for weights >= 0. If `rough`, single precision will do."""
+    def gram(self, weights: ndarray) -> ndarray:
+        """Z' diag(weights) Z, for weights >= 0."""
 
     def array(self) -> ndarray:
         """Z' as a dense (columns, rows) array, which the caller must not change."""
@@ -86,8 +86,6 @@ class Blocks:
         combine: Callable[[Total, Total], Total] = add,
     ) -> Total:
         """Combine, by default by adding, what `function` makes of each block."""
-        if len(self.tasks) == 1:
-            return reduce(combine, map(function, self.tasks[0]))
         totals = parallel_map(lambda task: reduce(combine, map(function, task)), self.tasks)
         return reduce(combine, totals)
 

@@ -45,9 +45,8 @@ class DenseColumns:
     def dots(self, vectors: ndarray) -> ndarray:
         return vectors @ self.values.T
 
-    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
-        rooted: Any = self.values.astype(np.float32 if rough else np.float64)
-        rooted *= np.sqrt(weights).astype(rooted.dtype)
+    def gram(self, weights: ndarray) -> ndarray:
+        rooted = self.values * np.sqrt(weights)
         return rooted @ rooted.T
 
     def array(self) -> ndarray:

@@ -100,7 +100,7 @@ class ArrayColumns:
     def dots(self, vectors: ndarray) -> ndarray:
         return on_host(self.device.send(vectors) @ self.values) / self.scale
 
-    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
+    def gram(self, weights: ndarray) -> ndarray:
         rooted = self.values * self.device.send(np.sqrt(weights)[:, None])
         return on_host(rooted.T @ rooted) / np.outer(self.scale, self.scale)
 

@@ -80,7 +80,7 @@ class SparseColumns:
         width = len(self.shift)
         return _dots(self.stored, np.zeros(width), self.shift, np.ones(width), vectors)
 
-    def gram(self, weights: ndarray, rough: bool = False) -> ndarray:
+    def gram(self, weights: ndarray) -> ndarray:
         half = sparse.half_gram(*self.stored, weights)
         half -= np.outer(self.dots(weights[None])[0] + weights.sum() / 2 * self.shift, self.shift)
         return half + half.T

@@ -35,10 +35,8 @@ class Objective:
         self.blocks = design.blocks(working.columns, in_one_block=in_one_block or self.is_small)
         self.in_memory = design.in_memory
         # Whether a pass over the rows outweighs a step on the Hessian, and Python's calls too.
-        self.has_dear_passes = not design.in_memory or not (
-            self.is_small or (self.formula and design.n < 5 * size)
-        )
-        self.hessian_price = 1 + size / 16 if self.is_small else 1 + size**2 / (8 * size + 1200)
+        self.has_dear_passes = not self.is_small and (self.formula is None or design.n >= 5 * size)
+        self.hessian_price = 1 + (size / 16 if self.is_small else size**2 / (8 * size + 1200))
 
     def rows(self, block: Block) -> batch.Rows:
         """A block with a built-in loss, as kernels take it."""
@@ -102,7 +100,7 @@ class Objective:
 
         def bordered(block: Block, weights: ndarray) -> ndarray:
             hessian = np.empty((len(working.columns) + 1,) * 2)
-            hessian[:-1, :-1] = block.Z.gram(weights, rough)
+            hessian[:-1, :-1] = block.Z.gram(weights)
             hessian[-1, :-1] = hessian[:-1, -1] = block.Z.dots(weights[None])[0]
             hessian[-1, -1] = weights.sum()
             return hessian

@@ -137,11 +137,8 @@ class SquaredSolver(ScreenedSolver):
     def _fit(self, working: WorkingSet, terms: Terms, alphas: ndarray, trail: Fits) -> Fits:
         columns = working.columns
         if self._favours_rows(terms, alphas, trail):
-            self._block, self._swept, root = (
-                self.design.block(columns),
-                None,
-                np.sqrt(self.design.weights),
-            )
+            self._block, self._swept = self.design.block(columns), None
+            root = np.sqrt(self.design.weights)
             slack, Z = _EXACT * self.gradient_sizes[columns], self._block.Z.array() * root
             if fits := dual_path(Z, self.centred * root, terms, alphas, trail.coef[-1], slack):
                 return self._fits(alphas, *fits)
