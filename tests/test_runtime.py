@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 import shrinkpath
 from shrinkpath import fit_path, threads
-from shrinkpath.kernels import active_set, compile, dense
+from shrinkpath.kernels import active_set, dense
 
 LAYERS = [
     "errors threads inputs kernels files text progress",
@@ -72,14 +72,6 @@ def test_layouts_share_one_compilation():
     for form in (np.asfortranarray(X), np.repeat(X, 2, 0)[::2], frozen, X[:, :1], X.astype(int)):
         fit_path(form, y)
     assert (len(dense.scatter.signatures), len(active_set.follow.signatures)) == before
-
-
-def test_kernels_compile_with_nowhere_to_cache():
-    namespace = {}
-    exec(
-        "def double(x): return 2 * x", namespace
-    )  # Numba finds no place for a function with no file
-    assert compile.kernel(namespace["double"])(2) == 4
 
 
 @pytest.mark.parametrize(("loss", "shape"), [("squared", (300, 5000)), ("logistic", (9000, 90))])

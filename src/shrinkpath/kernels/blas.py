@@ -31,32 +31,41 @@ _ssyrk = _routine("blas", "ssyrk", 10)
 _LOWER, _PLAIN, _TRANSPOSED = (np.uint8(ord(letter)) for letter in "LNT")
 
 
+def _copy_to_stack(context: Any, builder: Any, _: Any, given: Any) -> Any:
+    slot = alloca_once_value(builder, given[0])
+    return builder.ptrtoint(slot, context.get_value_type(types.uintp))
+
+
 @intrinsic
 def _address(typing: Any, value: Any) -> Any:
     """The address of a copy on the stack: Fortran takes every argument by address."""
+    return types.uintp(value), _copy_to_stack
 
-    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        slot = alloca_once_value(builder, given[0])
-        return builder.ptrtoint(slot, context.get_value_type(types.uintp))
 
-    return types.uintp(value), build
+@intrinsic
+def _integer(typing: Any, value: Any) -> Any:
+    """The same for a count, whether SciPy's BLAS reads 32 bits or 64.
+
+    Numba's platforms are little-endian, so the first half of a 64-bit count is that count too.
+    """
+    return types.uintp(types.int64), _copy_to_stack
 
 
 @intrinsic
 def _integer_at(typing: Any, address: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         return builder.load(
-            builder.inttoptr(given[0], context.get_value_type(types.int32).as_pointer())
+            builder.inttoptr(given[0], context.get_value_type(types.int64).as_pointer())
         )
 
-    return types.int32(address), build
+    return types.int64(address), build
 
 
 @step
 def factorise(matrix: ndarray, size: int) -> bool:
     """Overwrite the upper triangle with U, where U'U = matrix. False if not positive definite."""
-    order, stride = _address(np.int32(size)), _address(np.int32(matrix.shape[1]))
-    status = _address(np.int32(0))
+    order, stride = _integer(size), _integer(matrix.shape[1])
+    status = _integer(0)
     _dpotrf(_address(_LOWER), order, matrix.ctypes.data, stride, status)
     return _integer_at(status) == 0
 
@@ -69,13 +78,11 @@ def add_products(
 
     R is `count` rows of `matrix` from `first` on; or if not `by_row`, the transpose of those.
     """
-    width = _address(np.int32(matrix.shape[1]))
-    side, depth = (
-        (_address(np.int32(count)), width) if by_row else (width, _address(np.int32(count)))
-    )
+    width = _integer(matrix.shape[1])
+    side, depth = (_integer(count), width) if by_row else (width, _integer(count))
     shape = _address(_LOWER), _address(_TRANSPOSED if by_row else _PLAIN), side, depth
     source, target = matrix[first].ctypes.data, out[first, first:].ctypes.data
-    stride = _address(np.int32(len(out)))
+    stride = _integer(len(out))
     if matrix.itemsize == 4:
         scale, kept = _address(np.float32(sign)), _address(np.float32(keep))
         _ssyrk(*shape, scale, source, width, kept, target, stride)
@@ -89,9 +96,9 @@ def add_image(
 ) -> None:
     """Set `out` to keep × itself + multiple × rows @ vector, or vector @ rows if `combine`."""
     if rows.size:
-        width, count = _address(np.int32(rows.shape[1])), _address(np.int32(rows.shape[0]))
+        width, count = _integer(rows.shape[1]), _integer(rows.shape[0])
         form, kept = _address(_PLAIN if combine else _TRANSPOSED), _address(keep)
-        a, x, y, unit = rows.ctypes.data, vector.ctypes.data, out.ctypes.data, _address(np.int32(1))
+        a, x, y, unit = rows.ctypes.data, vector.ctypes.data, out.ctypes.data, _integer(1)
         _dgemv(form, width, count, _address(multiple), a, width, x, unit, kept, y, unit)
 
 
@@ -104,6 +111,6 @@ def multiply(rows: ndarray, vector: ndarray, out: ndarray, combine: bool) -> Non
 @step
 def whiten(upper: ndarray, rows: ndarray, count: int) -> None:
     """Overwrite each of the first `count` rows r with the solution of U'z = r."""
-    size, depth, one = _address(np.int32(len(upper))), _address(np.int32(count)), _address(1.0)
+    size, depth, one = _integer(len(upper)), _integer(count), _address(1.0)
     low, plain, source = _address(_LOWER), _address(_PLAIN), upper.ctypes.data  # L is also "left"
     _dtrsm(low, low, plain, plain, size, depth, one, source, size, rows.ctypes.data, size)

@@ -1,6 +1,7 @@
 """The decorators that compile every kernel, all with the same options."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from hashlib import sha256
 from pathlib import Path
@@ -8,7 +9,9 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from numba import njit, types
-from numba.extending import overload_method, register_jitable
+from numba.core.caching import FunctionCache
+from numba.core.typing.templates import infer_getattr, make_overload_method_template
+from numba.extending import overload, register_jitable
 
 Marked = TypeVar("Marked")
 
@@ -27,13 +30,34 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:12]
 
 
+class _Cache(FunctionCache):
+    """Numba's cache, made dispensable: a damaged file or a full disk only costs a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file may raise anything
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # the index is written first, and may now name another signature's file
+            self._forget()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            self.flush()
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, and keep the result on disk where there is somewhere to write."""
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return njit(cache=True, **OPTIONS, **options)(function)
-    except RuntimeError:
-        return njit(**OPTIONS, **options)(function)
+    compiled = njit(**OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def in_place(function: Callable[..., Any]) -> Any:
@@ -56,18 +80,30 @@ def either(function: Marked) -> Marked:
     return register_jitable(_nrt=False, **OPTIONS)(function)
 
 
-_METHODS: set[str] = set()
+_OWNERS: dict[str, set[Any]] = {}  # the named tuples that have a method of each name
 
 
 def with_methods(kind: Marked, options: dict[str, Any] = OPTIONS) -> Marked:
     """Let kernels call a NamedTuple's methods, which Numba picks by its class as it compiles."""
-    jit = {"jit_options": {**options, "_nrt": False}, "strict": False}
     for name, method in vars(kind).items():
-        if isinstance(method, FunctionType) and not name.startswith("_") and name not in _METHODS:
-            _METHODS.add(name)
-            pick = wraps(method)(lambda X, *_, name=name: getattr(X.instance_class, name))
-            overload_method(types.BaseNamedTuple, name, **jit)(pick)
+        if isinstance(method, FunctionType) and not name.startswith("_"):
+            if name not in _OWNERS:
+                _declare_method(name, method, options)
+            _OWNERS.setdefault(name, set()).add(kind)
     return kind
+
+
+def _declare_method(name: str, example: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Numba's `overload_method`, but for `_OWNERS` alone: it would claim every named tuple."""
+    pick = wraps(example)(lambda X, *_: getattr(X.instance_class, name))
+    overload(pick, jit_options={**options, "_nrt": False}, strict=False)(pick)
+    template: Any = make_overload_method_template(types.BaseNamedTuple, name, pick, inline="never")
+
+    @infer_getattr
+    class Method(template):
+        def resolve(self, value: Any, attribute: str) -> Any:
+            owned = value.instance_class in _OWNERS[name]
+            return super().resolve(value, attribute) if owned else None
 
 
 def with_inlined_methods(kind: Marked) -> Marked:
