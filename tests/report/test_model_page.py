@@ -35,13 +35,33 @@ CLIPPED = """() => [...document.querySelectorAll("svg text")].filter(text => {
 }).map(text => text.textContent)"""
 
 
+def fonts_in(page, selector):
+    tools = page.context.new_cdp_session(page)
+    tools.send("DOM.enable")
+    tools.send("CSS.enable")
+    root = tools.send("DOM.getDocument")["root"]["nodeId"]
+    node = tools.send("DOM.querySelector", {"nodeId": root, "selector": selector})
+    fonts = tools.send("CSS.getPlatformFontsForNode", node)["fonts"]
+    return ", ".join(font["familyName"] for font in fonts)
+
+
+def fonts_for(browser, text):
+    """The fonts in which this machine draws some text on a bare page."""
+    page = browser.new_page()
+    page.set_content(f"<p>{text}</p>")
+    return fonts_in(page, "p")
+
+
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        browser = driver.chromium.launch(executable_path=chromium)
+        if not fonts_for(browser, "text"):
+            pytest.skip("Chromium has no fonts")
+        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -81,17 +101,13 @@ def test_the_page_is_legible_offline_and_inert(browser, reports, name, terms, wi
 
 
 def test_chinese_is_drawn_in_a_font_that_has_it(browser, reports):
+    if "CJK" not in fonts_for(browser, NAMES[0]):
+        pytest.skip("No Noto CJK font is installed")
     page = browser.new_page()
     page.goto((reports / "numbers.html").as_uri())
     page.locator("svg text", has_text=NAMES[0]).evaluate("text => text.id = 'label'")
-    tools = page.context.new_cdp_session(page)
-    tools.send("DOM.enable")
-    tools.send("CSS.enable")
-    root = tools.send("DOM.getDocument")["root"]["nodeId"]
-    for selector in ("h1", "#label"):
-        node = tools.send("DOM.querySelector", {"nodeId": root, "selector": selector})
-        fonts = tools.send("CSS.getPlatformFontsForNode", node)["fonts"]
-        assert any("CJK" in font["familyName"] for font in fonts)
+    assert "CJK" in fonts_in(page, "h1")
+    assert "CJK" in fonts_in(page, "#label")
 
 
 def test_printing_shows_every_term(browser, reports):
