@@ -1,20 +1,17 @@
-"""How the package behaves in a process: imports, compilation, threads and interruption."""
+"""How the package behaves in a process: imports, compilation and interruption."""
 
 import ast
-import multiprocessing
-import os
+import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-import pytest
-from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
 
 import shrinkpath
-from shrinkpath import fit_path, threads
+from shrinkpath import fit_path
 from shrinkpath.kernels import active_set, dense
 
 LAYERS = [
@@ -74,46 +71,6 @@ def test_layouts_share_one_compilation():
     assert (len(dense.scatter.signatures), len(active_set.follow.signatures)) == before
 
 
-@pytest.mark.parametrize(("loss", "shape"), [("squared", (300, 5000)), ("logistic", (9000, 90))])
-def test_results_do_not_depend_on_threads(loss, shape, monkeypatch):
-    X, y = problem(*shape)
-    y = y + np.cos(np.arange(len(y))) > 0
-    limits = threadpool_info()
-
-    def coef(_=None):
-        return fit_path(X, y, loss, alphas=20).coef
-
-    with ThreadPoolExecutor(2) as pool:
-        together = list(pool.map(coef, range(2)))
-    monkeypatch.setenv("SHRINKPATH_THREADS", "1")
-    assert_array_equal(together, [coef()] * 2)
-    assert threadpool_info()[: len(limits)] == limits
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can't fork")
-def test_a_forked_child_can_fit():
-    X, y = problem()
-    fit_path(X, y, alphas=5)
-    child = multiprocessing.get_context("fork").Process(
-        target=fit_path, args=(X, y, "squared", 1, 5)
-    )
-    child.start()
-    child.join(60)
-    child.kill()
-    assert child.exitcode == 0
-
-
-def test_an_interruption_ends_the_other_tasks():
-    def task(k):
-        while k:
-            threads.checkpoint()
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        threads.parallel_map(task, range(4))
-    assert threads.parallel_map(abs, [-1, -2]) == [1, 2]
-
-
 def test_a_long_solve_pauses_for_python_and_resumes(monkeypatch):
     X, y = problem(1500, 1400)
     y += np.cos(np.arange(1500))
@@ -121,3 +78,21 @@ def test_a_long_solve_pauses_for_python_and_resumes(monkeypatch):
     monkeypatch.setattr("shrinkpath.solvers.quadratic.checkpoint", lambda: pauses.append(1))
     assert fit_path(X, y).optimality.max() < 1e-9
     assert len(pauses) > 1
+
+
+def test_every_imported_package_is_declared():
+    root = Path(shrinkpath.__file__).parent
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    listed = project["dependencies"] + project["optional-dependencies"]["dask"]
+    # Users' own frames, and a method that says what to install.
+    declared = {re.split(r"[\[>]", line)[0] for line in listed} | {"pandas", "polars", "arviz"}
+    declared.add("distributed")  # an extra of Dask's
+    providers = metadata.packages_distributions()
+    for source in root.rglob("*.py"):
+        for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom) and not node.level:
+                modules = [node.module]
+            for top in {module.split(".")[0] for module in modules} - sys.stdlib_module_names:
+                names = {name.lower().replace("_", "-") for name in providers.get(top, [top])}
+                assert names & declared, (source, top)

@@ -7,11 +7,11 @@ import pickle
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from ..threads import serial_blas
+from ..threads import on_new_thread, serial_blas
 
 _MOST_THREADS = 32  # fits side by side, at each level of nesting
 
@@ -69,7 +69,8 @@ class Passes:
         def run(item: Any) -> Any:
             nonlocal left
             try:
-                return task(item)
+                with serial_blas():
+                    return task(item)
             finally:
                 with self._changed:
                     left -= 1
@@ -79,16 +80,16 @@ class Passes:
         with self._changed:
             self._serving = True
             self._running += len(items) - (not outermost)
+        results: list[Future] = []
         try:
-            with serial_blas(), ThreadPoolExecutor(len(items), "shrinkpath-fit") as pool:
-                try:
-                    results = [pool.submit(run, item) for item in items]
-                    if outermost:
-                        self._serve()
-                    wait(results)
-                except BaseException:
-                    self._cancel()
-                    raise
+            results.extend(on_new_thread(partial(run, item)) for item in items)
+            if outermost:
+                self._serve()
+            wait(results)
+        except BaseException:
+            self._cancel()
+            wait(results)
+            raise
         finally:
             if outermost:
                 self._serving, self._cancelled, self._running = False, False, 0

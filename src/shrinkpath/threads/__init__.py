@@ -1,0 +1,29 @@
+"""Sharing work among threads, and keeping BLAS's own out of their way."""
+
+from .blas import serial_blas
+from .caching import cached_property
+from .tasks import (
+    Item,
+    Result,
+    checkpoint,
+    even_slices,
+    interruptible,
+    on_new_thread,
+    parallel_map,
+    task_slices,
+    thread_count,
+)
+
+__all__ = [
+    "Item",
+    "Result",
+    "cached_property",
+    "checkpoint",
+    "even_slices",
+    "interruptible",
+    "on_new_thread",
+    "parallel_map",
+    "serial_blas",
+    "task_slices",
+    "thread_count",
+]
