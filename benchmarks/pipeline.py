@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn import compose, impute, linear_model, model_selection, pipeline, preprocessing
 
-# As in shrinkpath.tables.procedure, which the script must not spend time importing.
+# As in shrinkpath.tables.fit.procedure, which the script must not spend time importing.
 FOLDS, ALPHAS, L1_RATIOS = 5, 41, (1.0, 0.5, 0.1)
 
 

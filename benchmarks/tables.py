@@ -19,7 +19,7 @@ import pyarrow.csv
 import shrinkpath
 from benchmarks import pipeline
 from benchmarks.timing import timed
-from shrinkpath.tables import loaded
+from shrinkpath.tables.fit import loaded
 
 PUBLIC = {"ames": ("SalePrice", ["Order", "PID"]), "spam": ("spam", [])}
 

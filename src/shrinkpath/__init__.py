@@ -36,16 +36,16 @@ from .validation import (
 
 if TYPE_CHECKING:
     from .estimators import PathClassifier, PathRegressor
-    from .tables.model import Model, load
-    from .tables.training import fit
+    from .tables.fit.training import fit
+    from .tables.model.model import Model, load
 
 # These need scikit-learn or Arrow, which are slow to import, so they load on first use.
 _DEFERRED = {
-    "Model": ".tables.model",
+    "Model": ".tables.model.model",
     "PathClassifier": ".estimators",
     "PathRegressor": ".estimators",
-    "fit": ".tables.training",
-    "load": ".tables.model",
+    "fit": ".tables.fit.training",
+    "load": ".tables.model.model",
 }
 
 __all__ = [

@@ -103,9 +103,9 @@ def fit(
 ) -> None:
     """Fit a model, and say how well it predicts and which columns matter."""
     from .report import export, terminal, wording
+    from .tables.fit.training import fit_source
     from .tables.options import Options
-    from .tables.parts import find_files
-    from .tables.training import fit_source
+    from .tables.read.parts import find_files
 
     with _plain_errors():
         _check_outputs([model, report], find_files(table) or [table])
@@ -138,7 +138,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV."""
     from .report.export import as_csv
-    from .tables.model import load
+    from .tables.model.model import load
 
     with _plain_errors():
         _check_outputs([out], [model, table])

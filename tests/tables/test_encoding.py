@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from shrinkpath.tables.cells import read_levels
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.summaries import merge, summarise
+from shrinkpath.tables.cells.levels import read_levels
+from shrinkpath.tables.terms.encoding import Encoding
+from shrinkpath.tables.terms.summaries import merge, summarise
 
 
 def variables(**columns):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
 import shrinkpath
-from shrinkpath.tables import loaded
+from shrinkpath.tables.fit import loaded
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -287,7 +287,7 @@ def test_an_interval_reaches_an_effect_that_the_penalty_has_pulled_away():
     x, gap, noise = rng.normal(size=(3, 200))
     table = {"a": x, "b": x + 0.01 * gap, "y": x + gap + 0.1 * noise}  # y = 100 b - 99 a
     with pytest.MonkeyPatch.context() as patch:  # a heavy ridge can't follow the gap
-        patch.setattr("shrinkpath.tables.procedure.ALPHAS", [1.0])
+        patch.setattr("shrinkpath.tables.fit.procedure.ALPHAS", [1.0])
         model = shrinkpath.fit(table, "y", l1_ratio=0)
     a, b = model.coefficients
     assert a.lower < -99 < 0 < a.estimate == a.upper and not a.is_clear

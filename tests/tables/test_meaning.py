@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkpath.tables.columns import Category, Date, Number
-from shrinkpath.tables.dates import CYCLES, place_in_cycle, read_dates
-from shrinkpath.tables.meaning import Unusable, interpret, screen
-from shrinkpath.tables.numbers import read_numbers
-from shrinkpath.tables.reading import read_table
+from shrinkpath.tables.cells.dates import CYCLES, place_in_cycle, read_dates
+from shrinkpath.tables.cells.numbers import read_numbers
+from shrinkpath.tables.columns.infer_types import Unusable, interpret, screen
+from shrinkpath.tables.columns.kinds import Category, Date, Number
+from shrinkpath.tables.read.source import read_table
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None)
 MEASURED = [f"{value:.2f}" for value in np.random.default_rng(0).normal(50, 10, 200)]

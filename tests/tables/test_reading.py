@@ -11,9 +11,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from shrinkpath.tables.columns import read_variables
-from shrinkpath.tables.meaning import interpret
-from shrinkpath.tables.reading import read_table
+from shrinkpath.tables.columns.infer_types import interpret
+from shrinkpath.tables.columns.kinds import read_variables
+from shrinkpath.tables.read.source import read_table
 
 NAMES = ["Price", "Größe", "City", "Sold"]
 PRICE = [1234.5, 980.25, 20500.0, 15.75, 3100.0, 47.5, 860.0, 12.25]

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 import shrinkpath
 from shrinkpath.cli import app
 from shrinkpath.solvers import Solver
-from shrinkpath.tables import loaded, parts, procedure, streaming
+from shrinkpath.tables.fit import loaded, procedure, streaming
+from shrinkpath.tables.read import parts
 from shrinkpath.validation import tuning
 from shrinkpath.validation.folds import partition
 from shrinkpath.validation.shards import Dealer

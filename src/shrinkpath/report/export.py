@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..tables.model import Model
+from ..tables.model.model import Model
 from ..text import printable
 
 _FIELDS = (

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.ticker import FuncFormatter
 
-from ..tables.findings import Coefficient, Confusion, Scatter
-from ..tables.model import Model
+from ..tables.model.findings import Coefficient, Confusion, Scatter
+from ..tables.model.model import Model
 from ..validation.judging import wilson
 from . import wording
 from .figures import BLUE, GREY, INK, house_style, inline_svg, literal, page_axes

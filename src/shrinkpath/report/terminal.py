@@ -7,8 +7,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..tables.findings import Coefficient
-from ..tables.model import Model
+from ..tables.model.findings import Coefficient
+from ..tables.model.model import Model
 from ..text import counted, number, printable
 from . import wording
 

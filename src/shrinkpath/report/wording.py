@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..tables.findings import Coefficient, Confusion
-from ..tables.model import Model
+from ..tables.model.findings import Coefficient, Confusion
+from ..tables.model.model import Model
 from ..text import counted, number, printable, quoted
 
 _METRICS = {"rmse": "root mean squared error", "mae": "mean absolute error", "log-loss": "log loss"}

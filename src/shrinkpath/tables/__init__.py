@@ -1,1 +1,4 @@
-"""From a raw table to a model: reading, what each column means, the encoding and the model file."""
+"""From a raw table to a model. Imports point back along the pipeline:
+
+cells, read, columns, terms, model, fit
+"""

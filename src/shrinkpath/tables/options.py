@@ -1,5 +1,6 @@
 """What the user asked of a table's fit, checked once."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from numbers import Integral, Real
@@ -7,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from .target import parse_loss
+from ..losses import NAMED, Huber, Quantile
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -80,6 +81,31 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
         for field in msgspec.structs.fields(self):
             if (value := getattr(self, field.name)) != field.default:
                 yield field.name, value
+
+
+def parse_loss(loss: Any) -> tuple[Any, float | None]:
+    """Return the name and the parameter of a loss given as an object or as text.
+
+    Examples
+    --------
+    >>> parse_loss("quantile:0.9"), parse_loss(Huber(2.0)), parse_loss("Poisson")
+    (('quantile', 0.9), ('huber', 2.0), ('poisson', None))
+    """
+    if isinstance(loss, str):
+        if loss.lower() in NAMED:
+            return loss.lower(), None
+        if match := re.fullmatch(r"(quantile|huber)[:=( ](\d*\.?\d+(?:e-?\d+)?)\)?", loss.lower()):
+            loss = (Quantile if match[1] == "quantile" else Huber)(float(match[2]))
+    if type(loss) is Quantile:
+        return "quantile", float(loss.q)
+    if type(loss) is Huber:
+        return "huber", None if loss.delta is None else float(loss.delta)
+    if type(loss) in map(type, NAMED.values()):
+        return loss.name, None
+    raise ValueError(
+        f"loss {loss!r} is not one that a table's model can hold. Use {', '.join(NAMED)}, "
+        "quantile:Q (such as quantile:0.9) or huber:DELTA; fit_path takes a loss of your own."
+    )
 
 
 def _column(name: object, argument: str) -> str:

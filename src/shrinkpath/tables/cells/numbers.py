@@ -1,0 +1,141 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, (12), 12 % and 12 kg."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .spelling import Cells, Parsed, distinct, flags, fold, is_missing
+
+Mark = Literal[".", ","]
+
+_MONEY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|cny|rmb|jpy|元)"
+_LARGEST = 1e150
+_SIGN = "[-+−–]"
+_NUMBER = (
+    rf"^(?P<open>\(?) ?(?P<sign>{_SIGN}?) ?(?P<before>{_MONEY}?) ?(?P<inner>{_SIGN}?\(?) ?"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:e[-+−]?\d+)?)(?P<after_sign>-?) ?"
+    r"(?P<after>(?:[$%a-z[:^ascii:]][$a-z/.[:^ascii:]]*[23]?)?) ?(?P<close>\)?)$"
+)
+
+
+def _digits_pattern(mark: Mark) -> str:
+    group = "[,'’ ]" if mark == "." else "[.'’ ]"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
+    return rf"^(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{indian})(?:[{mark}]\d*)?(?:e.+)?$"
+
+
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """Folded cells, each split into a sign, digits and a unit; null where it is no number."""
+
+    digits: Cells
+    units: Cells
+    negative: np.ndarray
+
+    @classmethod
+    def of(cls, text: Cells) -> "Spellings":
+        parts = pc.extract_regex(text, _NUMBER)
+
+        def join(*names: str) -> Cells:
+            return pc.binary_join_element_wise(*(pc.struct_field(parts, n) for n in names), "")
+
+        signs = join("open", "sign", "inner", "after_sign", "close")
+        sound = pc.match_substring_regex(signs, rf"^(?:{_SIGN}?|\(\))$")
+        negative = flags(pc.match_substring_regex(signs, "[-−–(]"))
+        return cls(pc.if_else(sound, join("digits"), None), join("before", "after"), negative)
+
+    def fit(self, mark: Mark) -> np.ndarray:
+        """Return which cells are numbers if ``mark`` is the decimal mark."""
+        return flags(pc.match_substring_regex(self.digits, _digits_pattern(mark)))
+
+    def shaped(self) -> np.ndarray:
+        """Return which cells are numbers under either mark."""
+        return self.fit(".") | self.fit(",")
+
+    def mark(self) -> Mark | None:
+        """Return the decimal mark that reads more of the cells, if either does."""
+        lead = int(self.fit(".").sum()) - int(self.fit(",").sum())
+        return None if lead == 0 else "." if lead > 0 else ","
+
+    def doubtful(self) -> str | None:
+        """Return a cell such as 1,234, whose value depends on the decimal mark."""
+        marked = flags(pc.match_substring_regex(self.digits, "[.,]"))
+        rows = np.flatnonzero(marked & self.fit(".") & self.fit(","))
+        return self.digits[rows[0]].as_py() if rows.size else None
+
+    def unit(self) -> str:
+        """Return the column's unit: a currency, a percent sign, or what most cells end in."""
+        units = self.units.filter(self.shaped()).to_pylist()
+        for unit, count in Counter(filter(None, units)).most_common(1):
+            if 2 * count > len(units) or is_symbol(unit):
+                return unit
+        return ""
+
+    def values(self, mark: Mark, unit: str) -> np.ndarray:
+        """Return the numbers; NaN where a cell is none, or is in another unit."""
+        readable = self.fit(mark) & flags(pc.is_in(self.units, pa.array(["", unit])))
+        digits = pc.if_else(readable, self.digits, None)
+        digits = pc.replace_substring_regex(digits, rf"[^\d{mark}e+−-]", "")
+        digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
+        values = _floats(digits)
+        per_cent = flags(pc.equal(self.units, "%"))
+        return np.where(self.negative, -values, values) / np.where(per_cent, 100, 1)
+
+
+def is_symbol(unit: str) -> bool:
+    """Return whether a unit is a currency or a percent sign, which is mere formatting."""
+    return pc.match_substring_regex(unit, rf"^(?:{_MONEY}|%)$").as_py()
+
+
+def is_numeric(cells: Cells) -> bool:
+    """Return whether a column is stored as numbers."""
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(kind(cells.type) for kind in kinds)
+
+
+def read_numbers(cells: Cells, mark: Mark = ".", unit: str = "") -> Parsed:
+    """Read a column as numbers. One whose square would overflow is unreadable.
+
+    Examples
+    --------
+    >>> read_numbers(pa.array(["1.234,5 €", "(7)", "n/a", "soon"]), ",", "€")
+    Parsed(values=array([1234.5,   -7. ,    nan,    nan]), unreadable=array([3]))
+    """
+    values = plain_numbers(cells, mark)
+    if values is None:
+        words, places = distinct(cells)
+        words = fold(words)
+        values = Spellings.of(words).values(mark, unit)
+        unreadable = (~(np.abs(values) <= _LARGEST) & ~is_missing(words))[places]
+        values = values[places]
+    else:
+        unreadable = np.abs(values) > _LARGEST
+    if unreadable.any():
+        values = np.where(unreadable, np.nan, values)
+    return Parsed(values, np.flatnonzero(unreadable))
+
+
+def plain_numbers(cells: Cells, mark: Mark) -> np.ndarray | None:
+    """Return the values of a column that needs no pattern, which is many times quicker."""
+    if not pa.types.is_string(cells.type):
+        return _floats(cells) if is_numeric(cells) or pa.types.is_boolean(cells.type) else None
+    if (blank := is_missing(cells)).any():
+        cells = pc.if_else(blank, None, cells)
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        if len(cells) > 1000:  # a failed cast is slow, so fail early
+            _floats(cells[:100])
+        return _floats(cells)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _floats(cells: Cells) -> np.ndarray:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,105 @@
+"""Cells as text: which spellings are the same, and which mean that there is no value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells = Any  # an Arrow array, chunked or not
+
+SAMPLE = 4000  # this many cells tell how a column is written
+
+# Among numbers, dates and yes/no answers. In other text, only an empty cell is missing.
+MISSING = (
+    *("", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null", "none", "nil", "missing"),
+    *("-", "--", "---", "–", "—", "——", "?", ".", "..", "...", "/", "\\n", "(blank)", "k.a."),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
+    *("无", "空", "缺失", "暂无", "未知"),
+)
+_MISSING = pc.SetLookupOptions(pa.array([*MISSING, *map(str.upper, MISSING)]))
+NO = ("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", "否")
+YES = ("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui", "是")
+
+
+def as_text(cells: Cells) -> Cells:
+    """Return cells of any simple type as text; NaN is no value."""
+    if pa.types.is_boolean(cells.type):
+        return pc.if_else(cells, "True", "False")
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    return cells.cast(pa.string())
+
+
+def fold(text: Cells) -> Cells:
+    """Remove what doesn't tell two spellings apart: case, spacing, width and invisible marks."""
+    if pc.all(pc.ascii_is_printable(text), min_count=0).as_py():  # the usual, quick case
+        return pc.ascii_trim(pc.replace_substring_regex(pc.ascii_lower(text), "  +", " "), " ")
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+    text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m|[^\P{Cc}\s]|\p{Cf}", "")
+    text = pc.replace_substring_regex(text, r"[\pZ\s]+", " ")
+    text = pc.replace_substring(pc.replace_substring(text, "ß", "ss"), "ς", "σ")
+    return pc.utf8_trim(text, " ")
+
+
+def folded(words: Iterable[str]) -> list[str]:
+    """Return `fold` of each word.
+
+    Examples
+    --------
+    >>> folded([" Lot  Area", "ＡＧＥ"])
+    ['lot area', 'age']
+    """
+    return fold(pa.array(list(words), pa.string())).to_pylist()
+
+
+@lru_cache(maxsize=16)
+def folded_name(name: str) -> str:
+    """Return `fold` of a column's name, which several tests ask for in turn."""
+    return folded([name])[0]
+
+
+def is_missing(text: Cells) -> np.ndarray:
+    """Return which cells spell a missing value, in lower or upper case."""
+    return flags(pc.is_in(text.fill_null("") if text.null_count else text, options=_MISSING))
+
+
+def flags(mask: Cells) -> np.ndarray:
+    """Return an Arrow mask as a NumPy one, with false for null."""
+    return (mask.fill_null(False) if mask.null_count else mask).to_numpy(zero_copy_only=False)
+
+
+def distinct(cells: Cells) -> tuple[Cells, np.ndarray]:
+    """Return the distinct texts, with "" for no value, and each cell's place among them."""
+    text = as_text(cells).fill_null("")
+    words = pc.unique(text)
+    return words, pc.index_in(text, words).to_numpy(zero_copy_only=False)
+
+
+def spread(cells: Cells, size: int) -> Cells:
+    """Return up to ``size`` cells from all along a column."""
+    if len(cells) <= size:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, size).astype(np.int64))
+
+
+def sample(cells: Cells, size: int = SAMPLE) -> Cells:
+    """Return folded cells from all along a column, leaving out the missing ones."""
+    for rows in (size, 25 * size, len(cells)):  # look harder where nearly all are missing
+        words, places = distinct(spread(cells, rows))
+        words = fold(words)
+        places = places[~is_missing(words)[places]]
+        if places.size >= size // 40 or rows >= len(cells):
+            break
+    return words.take(places)
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A column read as numbers or as days."""
+
+    values: np.ndarray  # NaN where missing or unreadable
+    unreadable: np.ndarray  # the rows that hold something else

@@ -1,0 +1,1 @@
+"""What each column holds and is for, and the rows read accordingly."""

@@ -1,0 +1,184 @@
+"""What a column holds, and how its cells become variables: numbers and categories."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from ...text import counted, number, quoted
+from ...threads import Item, Result, parallel_map
+from ..cells.dates import CYCLES, Order, days_of, is_dated, place_in_cycle, read_dates
+from ..cells.levels import Levels, read_levels
+from ..cells.numbers import Mark, Spellings, is_numeric, is_symbol
+from ..cells.spelling import SAMPLE, Parsed, as_text, folded, sample
+from ..read.table import Table
+
+Variable = np.ndarray | Levels
+Key = tuple[str, str]  # a column's name, and "" or the part of a date
+Variables = dict[Key, Variable]
+Warn = Callable[[str], None]
+
+DAYS_A_YEAR = 365.25
+_WORTH_THREADS = 20_000  # rows
+
+
+class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
+    """A column of numbers."""
+
+    name: str
+    mark: Mark = "."  # for a file that doesn't show its own
+    unit: str = ""
+    words: tuple[str, ...] = ()  # stray words that training took as missing
+    typical: float = 0.0  # a usual size, to notice a percentage given as a fraction
+
+    def parse(self, table: Table) -> Parsed:
+        mark, unit, written = self.mark, self.unit, ""
+        if table.is_plain(self.name):
+            mark = "."
+        else:
+            spellings = Spellings.of(sample(table[self.name]))
+            mark = decimal_mark(table, spellings) or mark
+            written = spellings.unit()
+            unit = written if written == "%" or (not unit and is_symbol(written)) else unit
+        parsed = table.numbers(self.name, mark, unit)
+        if (written == "%") != (self.unit == "%"):
+            self._check_percent(parsed.values, 100 if written == "%" else 0.01)
+        return parsed
+
+    def _check_percent(self, values: np.ndarray, factor: float) -> None:
+        size = typical_size(values)
+        if not (size and self.typical):
+            return
+        if abs(np.log(size * factor / self.typical)) < abs(np.log(size / self.typical)):
+            raise ValueError(
+                f"Column {quoted([self.name])} has values near {number(size)} where training had "
+                f"{number(self.typical)}, as 5% is read as 0.05. Write them "
+                f"{'with' if self.unit == '%' else 'without'} a percent sign, as in training."
+            )
+
+    def read(self, table: Table, warn: Warn) -> Variables:
+        parsed = self.parse(table)
+        _report_unreadable(table, self.name, parsed, "a number", self.words, warn)
+        return {(self.name, ""): parsed.values}
+
+
+class Category(msgspec.Struct, frozen=True, tag="category", tag_field="kind"):
+    """A column of labels. In a boolean one, yes, true and 1 are the same label."""
+
+    name: str
+    boolean: bool = False
+
+    def read(self, table: Table, warn: Warn) -> Variables:
+        return {(self.name, ""): read_levels(table[self.name], self.boolean)}
+
+
+class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
+    """A column of dates: a trend in years, and a category for each cycle that it spans."""
+
+    name: str
+    order: Order | None = None  # for a file that doesn't show its own
+    cycles: tuple[Literal["month", "weekday", "hour"], ...] = ()
+
+    def parse(self, table: Table) -> Parsed:
+        return read_dates(table[self.name], date_order(table, self.name, self.order) or "dmy")
+
+    def read(self, table: Table, warn: Warn) -> Variables:
+        parsed = self.parse(table)
+        _report_unreadable(table, self.name, parsed, "a date", (), warn)
+        variables: Variables = {(self.name, "year"): 1970 + parsed.values / DAYS_A_YEAR}
+        for cycle in self.cycles:
+            labels = [*CYCLES[cycle], ""]
+            codes = place_in_cycle(parsed.values, cycle)
+            variables[self.name, cycle] = Levels(codes, labels, labels)
+        return variables
+
+
+Column = Number | Category | Date
+
+
+def read_variables(table: Table, columns: Sequence[Column], warn: Warn) -> Variables:
+    """Read a table's columns as they were understood in training, matching them by name."""
+    if absent := [column.name for column in columns if not table.matches(column.name)]:
+        raise table.lacks(absent)
+    owners: dict[str, str] = {}
+    for column in columns:
+        owner = owners.setdefault(table.find(column.name), column.name)
+        if owner != column.name:  # two names that differ only in case, and one is absent
+            raise table.lacks([name for name in (owner, column.name) if name not in table.names])
+    found = by_column(lambda column, warn: column.read(table, warn), columns, len(table), warn)
+    return {key: values for variables in found for key, values in variables.items()}
+
+
+def by_column(
+    task: Callable[[Item, Warn], Result], items: Sequence[Item], rows: int, warn: Warn
+) -> list[Result]:
+    """Run a task for each column, on threads if they are long. Warnings keep their order."""
+    if rows < _WORTH_THREADS:
+        return [task(item, warn) for item in items]
+    told: list[list[str]] = [[] for _ in items]
+    results = parallel_map(lambda k: task(items[k], told[k].append), range(len(items)))
+    for message in chain(*told):
+        warn(message)
+    return results
+
+
+def typical_size(values: np.ndarray) -> float:
+    """Return the median size of the values that are neither 0 nor missing."""
+    sizes = np.abs(values[:100_000])
+    sizes = sizes[sizes > 0]
+    return float(np.median(sizes)) if sizes.size else 0.0
+
+
+def decimal_mark(table: Table, spellings: Spellings) -> Mark | None:
+    """Return a column's decimal mark if the user, the column or the rest of its table tells it."""
+    mark = table.decimal or spellings.mark()
+    if mark or not spellings.doubtful():
+        return mark or "."
+    return "." if table.delimiter == "," else table.usual_mark
+
+
+def date_order(table: Table, name: str, usual: Order | None = None) -> Order | None:
+    """Return whether a column's days or months come first; None if it makes no difference."""
+    cells = table[name]
+    if is_dated(cells) or is_numeric(cells):
+        return None
+    for size in (SAMPLE, len(cells)):
+        text = sample(cells, size)
+        day_first, month_first = days_of(text, "dmy"), days_of(text, "mdy")
+        if np.array_equal(day_first, month_first, equal_nan=True):
+            return None
+        lead = np.isfinite(day_first).sum() - np.isfinite(month_first).sum()
+        if table.dates or lead:
+            return table.dates or ("dmy" if lead > 0 else "mdy")
+    example = text[int(np.argmax(np.nan_to_num(day_first - month_first) != 0))].as_py()
+    if re.match(r"\d+\.\d+\.", example):  # points are only written day first
+        return "dmy"
+    if usual:
+        return usual
+    raise ValueError(
+        f"Column {quoted([name])} has dates such as {quoted([example])} that could start with the "
+        "day or with the month. Give --dates dmy or --dates mdy."
+    )
+
+
+def unreadable_words(table: Table, name: str, parsed: Parsed) -> list[str]:
+    """Return the distinct cells that couldn't be read, in order."""
+    return as_text(table[name].take(parsed.unreadable)).unique().to_pylist()
+
+
+def _report_unreadable(
+    table: Table, name: str, parsed: Parsed, expected: str, known: tuple[str, ...], warn: Warn
+) -> None:
+    if not parsed.unreadable.size:
+        return
+    words = unreadable_words(table, name, parsed)
+    problem = (
+        f"Column {quoted([name])} has {counted(parsed.unreadable.size, 'cell')} where {expected} "
+        f"should be ({quoted(words)}, first in {table.row_name(parsed.unreadable[0])})"
+    )
+    if parsed.unreadable.size > np.isfinite(parsed.values).sum() and set(folded(words)) - {*known}:
+        raise ValueError(f"{problem}. Correct them, in the units of the training rows.")
+    warn(f"{problem}, taken as missing.")

@@ -1,0 +1,1 @@
+"""The procedure that turns a table into a model."""

@@ -1,0 +1,112 @@
+"""From what the procedure found to a `Model`: plain values, named and in the table's units."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...path import as_path
+from ...results import Path
+from ...validation.judging import Assessment
+from ..model.calibration import Odds, Spread, class_chances
+from ..model.findings import Coefficient, Confusion, Curves, ErrorEstimate, Scatter
+from ..model.model import Model
+from ..options import Options
+from ..schema import floats
+from . import column_notes
+from .leaks import leak_warnings
+from .procedure import Analysis, Trained
+
+_PATH_TERMS = 40  # are kept for the report's figure
+
+
+def assemble(found: Analysis, options: Options, source: str | None) -> Model:
+    """Return the model of the file `source`, or of a data frame."""
+    trained, plan, encoding = found.trained, found.plan, found.trained.encoding
+    path = as_path(trained.tuning.problem, trained.tuning.curve.solution())
+    error, (intercept, coef) = _in_own_units(found.error), trained.line
+    coefficients = tuple(_coefficients(found, path.deviation))
+    calibration, held_out = _calibrate(found, options.seed)
+    leaks = leak_warnings(found.sample, bool(plan.target.classes), error, coefficients)
+    order = ", each tested after its training rows in time" if options.time else ""
+    whole = ", with groups kept whole" if options.group else ""
+    widened = any(c.estimate in (c.lower, c.upper) and c.lower < c.upper for c in coefficients)
+    return Model(
+        source=source,
+        options=options,
+        rows=found.size,
+        target=trained.target,
+        alpha=trained.tuning.alpha,
+        l1_ratio=path.l1_ratio,
+        error=error,
+        splits=f"{found.folds}-fold nested cross-validation{order}{whole}",
+        intervals=found.method + "; widened, where need be, to reach the effect" * widened,
+        intercept=floats(intercept),
+        coefficients=coefficients,
+        notes=(*found.notes, *[column_notes.POLYNOMIAL] * (options.degree > 1)),
+        warnings=(*leaks, *dict.fromkeys(found.warnings)),
+        treatments=tuple(column_notes.treatments(plan, encoding, found.summaries)),
+        columns=column_notes.used_columns(plan, encoding),
+        encoding=encoding,
+        coef=tuple(map(floats, coef)),
+        calibration=calibration,
+        curves=_curves(trained, path),
+        held_out=held_out,
+    )
+
+
+def _in_own_units(error: Assessment) -> ErrorEstimate:
+    """Return an assessment's figures, with a squared error as its root."""
+    figures = np.array([error.value, error.lower, error.upper, error.baseline])
+    if error.metric == "mse":
+        return ErrorEstimate("rmse", *np.sqrt(figures).tolist())
+    return ErrorEstimate(error.metric, *figures.tolist())
+
+
+def _coefficients(found: Analysis, spreads: np.ndarray) -> Iterator[Coefficient]:
+    """Name each effect and its interval, in the order of the table's columns."""
+    trained = found.trained
+    effects, terms = trained.as_effects(trained.line[1]), trained.encoding.terms()
+    # The penalty that predicts best can pull an effect past its interval's end. That is doubt too,
+    # and an interval that is stretched to show it only covers more.
+    lower, upper = np.minimum(found.bounds[0], effects), np.maximum(found.bounds[1], effects)
+    figures = (np.stack([effects, lower, upper]).T + 0.0).tolist()  # -0 + 0 is 0
+    labels: Any = trained.target.classes if len(effects) > 1 else [None]
+    places = {name: place for place, name in enumerate(found.plan.names)}
+    for j, term in sorted(enumerate(terms), key=lambda pair: places[pair[1].column]):
+        for label, (estimate, low, high) in zip(labels, figures[j], strict=True):
+            name = term.name if label is None else f"{term.name} → {label}"
+            spread = term.spread or float(spreads[j])
+            yield Coefficient(name, estimate, low, high, term.column, spread, term.versus, label)
+
+
+def _calibrate(found: Analysis, seed: int) -> tuple[Spread | Odds | None, Scatter | Confusion]:
+    """From out-of-fold predictions, learn intervals or probabilities, and how they compare."""
+    target, rows, held_out = found.trained.target, found.sample, found.held_out
+    tested = np.flatnonzero(np.isfinite(held_out.reshape(len(rows), -1)[:, 0]))
+    if len(tested) < len(rows):  # the earliest, under --time
+        rows, held_out = rows[tested], held_out[tested]
+    if not target.classes:
+        spread = Spread.learn(found.trained.encoding, rows, held_out, seed)
+        return spread, Scatter.of(held_out, rows.y)
+    odds = Odds.learn(rows, held_out) if target.loss == "hinge" else None
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return odds, Confusion.of(class_chances(held_out, odds), target.for_solver(rows.y), weights)
+
+
+def _curves(trained: Trained, path: Path) -> Curves:
+    """Keep the errors and the largest terms along the path, for the report."""
+    curve, terms = trained.tuning.curve, trained.encoding.terms()
+    lines = path.coef * path.deviation * trained.target.scale
+    if lines.ndim == 3:  # one line for all of a term's classes
+        lines = np.linalg.norm(lines, axis=1)
+    chosen, last = np.abs(lines[[trained.tuning.best, -1]])
+    largest = np.lexsort([-last, -chosen])[:_PATH_TERMS]
+    return Curves(
+        alphas=floats(path.alphas, 6),
+        metric=curve.metric.name,
+        training=floats(curve.training() * trained.units, 5),
+        validation=floats(curve.mean * trained.units, 5),
+        standard_error=floats(curve.se * trained.units, 5),
+        terms={terms[j].name: floats(lines[:, j], 4) for j in largest},
+    )

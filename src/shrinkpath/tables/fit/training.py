@@ -1,0 +1,84 @@
+"""From a raw table to a model, in one call."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from ...losses import Loss
+from ..model.model import Model
+from ..options import Options
+from ..read.parts import find_files
+from .assembly import assemble
+from .loaded import analyse_table
+from .streaming import analyse_files
+
+
+def fit(
+    table: Any,
+    target: str,
+    *,
+    loss: str | Loss | None = None,
+    l1_ratio: float | None = None,
+    ignore: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    weights: str | None = None,
+    degree: int = 1,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    seed: int = 0,
+) -> Model:
+    """Predict one column of a table from the others, with an honest error and intervals.
+
+    Parameters
+    ----------
+    table : path, or pandas, Polars or Arrow table
+        A file may be CSV or TSV (also gzipped), Excel or Parquet. A pattern such as
+        "parts/*.parquet", or a folder of Parquet files, is streamed through Dask.
+    target : str
+        The column to predict. Names are matched whatever their case and spacing.
+    loss : str or Loss, optional
+        By default "squared" for numbers, "logistic" for two classes and "softmax" for more.
+    l1_ratio : float, optional
+        From 0 (ridge) to 1 (lasso). By default cross-validation chooses it, with alpha.
+    ignore, keep, categorical : str or list of str
+        Columns to leave out, to use although they look like IDs, and to read as labels.
+    group, time, weights : str, optional
+        Columns that give groups to hold out whole, the order in time, and each row's weight.
+    degree : int
+        The degree of the polynomial in the numeric columns.
+    encoding, sheet, decimal, dates : str, optional
+        The text's encoding, the workbook's sheet, the decimal mark ("." or ","), and the order
+        of day and month ("dmy" or "mdy"). Each is needed only where the file doesn't show it.
+    seed : int
+        Decides the folds and the posterior's draws.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> size, city = rng.uniform(40, 200, 300), rng.choice(["Lyon", "Nice"], 300)
+    >>> price = 3 * size + 50 * (city == "Nice") + rng.normal(0, 60, 300)
+    >>> model = fit({"size": size, "city": city, "price": price}, target="price")
+    >>> model.error.lower < 60 < model.error.upper < model.error.baseline
+    True
+    >>> model.predict({"city": ["Nice"], "size": [100]}).column_names
+    ['prediction', 'lower', 'upper']
+    """
+    model = fit_source(table, Options.of(locals()))
+    for message in model.warnings:
+        warnings.warn(message, stacklevel=2)
+    return model
+
+
+def fit_source(source: Any, options: Options, scheduler: str | None = None) -> Model:
+    """Fit a file or a frame, or stream files, perhaps on the Dask cluster at an address."""
+    files = find_files(source, always=scheduler is not None)
+    found = analyse_files(files, options, scheduler) if files else analyse_table(source, options)
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    return assemble(found, options, path)

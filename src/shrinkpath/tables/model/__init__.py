@@ -1,0 +1,1 @@
+"""A fitted model of a table, and its file."""
