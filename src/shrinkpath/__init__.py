@@ -37,7 +37,8 @@ from .validation import (
 if TYPE_CHECKING:
     from .estimators import PathClassifier, PathRegressor
     from .tables.fit.training import fit
-    from .tables.model.model import Model, load
+    from .tables.model.file import load
+    from .tables.model.model import Model
 
 # These need scikit-learn or Arrow, which are slow to import, so they load on first use.
 _DEFERRED = {
@@ -45,7 +46,7 @@ _DEFERRED = {
     "PathClassifier": ".estimators",
     "PathRegressor": ".estimators",
     "fit": ".tables.fit.training",
-    "load": ".tables.model.model",
+    "load": ".tables.model.file",
 }
 
 __all__ = [

@@ -33,6 +33,12 @@ Encoding = Annotated[str | None, _option("E", "The text's encoding, such as cp12
 Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.", _READING)]
 Decimal = Annotated[str | None, _option(".|,", "The decimal mark, where in doubt.", _READING)]
 Dates = Annotated[str | None, _option("dmy|mdy", "Day or month first, where in doubt.", _READING)]
+Header = Annotated[
+    int | None, _option("N", "The rows of column names. With 0, they are 1, 2, 3, …", _READING)
+]
+Missing = Annotated[
+    list[str] | None, _option("VALUE", "A cell that means no value. Repeat for more.", _READING)
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -69,7 +75,7 @@ def fit(
         list[str] | None, _option("COL", "Leave a column out. Repeat for more.", _COLUMNS)
     ] = None,
     keep: Annotated[
-        list[str] | None, _option("COL", "Use a column that looks like an ID.", _COLUMNS)
+        list[str] | None, _option("COL", "Use a column as it stands, even if like an ID.", _COLUMNS)
     ] = None,
     categorical: Annotated[
         list[str] | None, _option("COL", "Read a column's numbers as labels.", _COLUMNS)
@@ -79,6 +85,12 @@ def fit(
     ] = None,
     time: Annotated[str | None, _option("COL", "Test only on later rows.", _COLUMNS)] = None,
     weights: Annotated[str | None, _option("COL", "How much each row counts.", _COLUMNS)] = None,
+    independent: Annotated[
+        bool,
+        typer.Option(
+            "--independent", help="Equal rows are cases, not copies.", rich_help_panel=_COLUMNS
+        ),
+    ] = False,
     loss: Annotated[
         str | None,
         _option(
@@ -97,6 +109,8 @@ def fit(
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    header: Header = None,
+    missing: Missing = None,
     scheduler: Annotated[
         str | None, _option("ADDRESS", "Stream the files on this Dask cluster.", _READING)
     ] = None,
@@ -108,7 +122,7 @@ def fit(
     from .tables.read.parts import find_files
 
     with _plain_errors():
-        _check_outputs([model, report], find_files(table) or [table])
+        _check_outputs([model, report], find_files(table))
         fitted = fit_source(table, Options.of(locals()), scheduler)
         if model:
             fitted.save(model)
@@ -135,18 +149,21 @@ def predict(
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Predict each row of a table, as CSV."""
     from .report.export import as_csv
-    from .tables.model.model import load
+    from .tables.model.file import load
+    from .tables.options import Reading
 
+    given = locals()
+    reading = {name: given[name] for name in Reading.__struct_fields__}
     with _plain_errors():
         _check_outputs([out], [model, table])
         fitted = load(model)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as told:
-            predictions = fitted.predict(
-                table, level, encoding=encoding, sheet=sheet, decimal=decimal, dates=dates
-            )
+            predictions = fitted.predict(table, level, **reading)
         _tell(*(warning.message for warning in told))
         content = as_csv(fitted, predictions)
         if out:

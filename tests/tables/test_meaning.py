@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkpath.tables.cells.dates import CYCLES, place_in_cycle, read_dates
 from shrinkpath.tables.cells.numbers import read_numbers
-from shrinkpath.tables.columns.infer_types import Unusable, interpret, screen
-from shrinkpath.tables.columns.kinds import Category, Date, Number
+from shrinkpath.tables.columns.identifiers import screen
+from shrinkpath.tables.columns.infer_types import interpret
+from shrinkpath.tables.columns.kinds import Category, Date, Duration, Number, TimeOfDay, Unusable
 from shrinkpath.tables.read.source import read_table
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None)
@@ -69,8 +70,83 @@ def test_dates_agree_with_the_standard_library(moment, form):
     assert named == moment.strftime("%B %A %H:00").split()
 
 
-def test_a_time_zone_moves_a_date_to_utc():
-    assert read_dates(pa.array(["1970-01-02T08:00:00+08:00"])).values == 1
+def test_a_time_with_a_zone_is_local_unless_another_zone_is_asked_for():
+    cells = pa.array(["1970-01-02T06:00:00+06:00", "1970-01-02 06:00"])
+    assert_array_equal(read_dates(cells).values, [1.25, 1.25])
+    assert_array_equal(read_dates(cells, zone="UTC").values, [1, 1.25])
+    assert_array_equal(read_dates(cells, zone="Asia/Tokyo").values, [1.375, 1.25])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2021.9.3",
+        "3Sep2021",
+        "Friday, September 3rd, 2021",
+        "Sept. 3, 2021",
+        "03.09.21",
+        "20210903",
+    ],
+)
+def test_spellings_of_a_date(cell):
+    assert read_dates(pa.array([cell])).values == 18873
+
+
+@pytest.mark.parametrize("cell", ["3-12", "2020.1", "May", "31/04/2021", "1/13/2021", "12:30"])
+def test_what_is_no_date(cell):
+    assert read_dates(pa.array([cell])).unreadable.size == 1
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2h 30m", "45m", "26h"],
+        ["2 hours 30 minutes", "45 min", "1 day, 2 hrs"],
+        ["PT2H30M", "PT45M", "P1DT2H"],
+        ["2:30", "0:45", "26:00"],
+        ["0 days 02:30:00", "0:45:00", "1 day, 2:00:00"],
+        [datetime.timedelta(hours=hours) for hours in (2.5, 0.75, 26)],
+    ],
+)
+def test_lengths_of_time(cells):
+    column, values, _ = judge(cells)
+    assert column == Duration("x", "hour")
+    assert_allclose(values, [2.5, 0.75, 26])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["22:30", "00:45", "8:00"],
+        ["22.30.00", "00.45.00", "08.00.00"],
+        ["10:30 PM", "12:45 a.m.", "8am"],
+        ["22:30", "00:45 22 Mar", "08:00 +1"],
+        [datetime.time(22, 30), datetime.time(0, 45), datetime.time(8)],
+    ],
+)
+def test_times_of_day(cells):
+    column, values, _ = judge(cells)
+    assert isinstance(column, TimeOfDay)
+    assert_allclose(values, [22.5, 0.75, 8])
+
+
+@pytest.mark.parametrize("zero", [" $-   ", "$ -", "- $", " -   "])
+def test_an_accountants_dash_is_zero(zero):
+    assert_allclose(judge([" $1,200.50 ", zero, "-", " $3.00 "])[1], [1200.5, 0, np.nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("counts", "levels"),
+    [
+        ({"AA": 81, "Aa": 18, "aa": 1}, 3),
+        ({"mW": 30, "MW": 30, "Other": 30, "other": 1}, 3),
+        ({"AaBb": 30, "AABB": 30, "aabb": 30}, 3),
+        ({"NY": 60, "ny": 2, "CA": 30}, 2),
+        ({"Male": 30, "MALE": 30, "Female": 30, "female": 30, "No": 9, "NO": 9}, 3),
+    ],
+)
+def test_letter_case_parts_codes_but_not_slips_or_words(counts, levels):
+    assert len(judge([word for word in counts for _ in range(counts[word])])[1].keys) == levels
 
 
 def test_ambiguous_dates_need_an_option():
@@ -136,6 +212,16 @@ def test_spellings_of_a_level_are_joined():
         ("编号", np.arange(60) + 1000, Unusable),
         ("anything", np.arange(1, 61), Unusable),
         ("name", [f"person {i}" for i in range(60)], Unusable),
+        (
+            "customer",
+            [f"{7 * i + 1000}-{chr(65 + i % 26)}HV{chr(65 + i // 26)}" for i in range(60)],
+            Unusable,
+        ),
+        ("customer", [f"{7 * i + 1000}{chr(65 + i % 26)}" for i in range(60)], Unusable),
+        ("seat", [f"{1 + i % 30}{'ABC'[i % 3]}" for i in range(90)], Category),
+        ("x", pa.array([0.5, 1.5] * 30).dictionary_encode(), Category),
+        ("x", pa.array(["10", "20"] * 30).dictionary_encode(), Category),
+        ("x", ["5 m", "12 m", "7.5 m"], Number),
         ("store_id", np.arange(60) % 6, Category),
         ("code", ["01", "02", "10"] * 20, Category),
         ("x", ["yes", "NO", "TRUE", "n/a"], Category),

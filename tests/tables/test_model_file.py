@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -32,6 +33,18 @@ def test_a_version_1_file_predicts_as_its_coefficients_say():
     assert found["lower"] < expected < found["upper"]
 
 
+@pytest.mark.parametrize("name", ["auto", "credit", "default"])
+def test_released_files_predict_as_they_did(name, data_dir, tmp_path):
+    released = data_dir.parent / "released"
+    if not released.is_dir():
+        pytest.skip("no released model files lie beside the public data")
+    model = shrinkpath.load(released / f"{name}-version-1.json")
+    found = model.predict(pd.read_csv(data_dir / f"{name}.csv")[:20])
+    pd.testing.assert_frame_equal(found, pd.read_csv(released / f"{name}-predictions.csv"))
+    model.save(tmp_path / "model.json")
+    assert shrinkpath.load(tmp_path / "model.json") == model
+
+
 def edited(**changes):
     return json.dumps(json.loads(VERSION_1.read_text("utf-8")) | changes).encode()
 
@@ -43,7 +56,7 @@ def edited(**changes):
         (lambda: b"\x80\x04\x95 a pickle", "not a shrinkpath model"),
         (lambda: b'{"version": 7}', "not a shrinkpath model"),
         (lambda: b"[" * 100_000, "not a shrinkpath model"),
-        (lambda: edited(version=2, coef="anything"), "version 2 model file, newer"),
+        (lambda: edited(version=3, coef="anything"), "version 3 model file, newer"),
         (lambda: edited(version=0), "damaged"),
         (lambda: edited()[:500], "damaged"),
         (lambda: edited(coef=[[1.0]]), "damaged.*3 coefficients"),

@@ -2,12 +2,14 @@
 
 import datetime
 import gzip
+import uuid
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -85,6 +87,8 @@ FORMS = {
     "totals": CLEAN + f"Total,{sum(SIZE)},,\n",
     "totals and averages": CLEAN + "Total,1,,\nAverage,2,,\n",
     "unlabelled totals": CLEAN + f"{sum(PRICE)},{sum(SIZE)},,\n",
+    "header repeated": CLEAN.replace("\n15.75", f"\n{HEADER}\n15.75"),
+    "second header": HEADER + "\nResponse,Response,Response,\n" + BODY,
     "footnote": CLEAN + "\nSource: the land registry\n",
     **{
         f"dates {form}": text(date=lambda day, form=form: day.strftime(form))
@@ -149,9 +153,104 @@ def test_frames(frame):
     check(frame)
 
 
-def test_parquet_leaves_out_a_stored_index(tmp_path):
-    pd.DataFrame(COLUMNS, index=np.arange(8) ** 2).to_parquet(tmp_path / "t.parquet")
-    check(tmp_path / "t.parquet")
+@pytest.mark.parametrize("name", [None, "plot"])
+def test_an_index_is_a_column_only_if_it_is_asked_for(name, tmp_path):
+    frame = pd.DataFrame(COLUMNS, index=pd.Index(np.arange(8) ** 2, name=name))
+    frame.to_parquet(tmp_path / "t.parquet")
+    for source in (frame, tmp_path / "t.parquet"):
+        check(source)
+        assert read_table(source, ["plot"]).names == NAMES + ["plot"] * bool(name)
+
+
+def test_series_are_joined_by_their_index():
+    series = {name: pd.Series(values) for name, values in COLUMNS.items()}
+    check(series | {"City": series["City"][::-1]})
+    with pytest.raises(ValueError, match='"City" has another index'):
+        read_table(series | {"City": series["City"].set_axis(range(1, 9))})
+
+
+def test_types_with_no_number_or_label_are_named(tmp_path):
+    tensor = pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((8, 2)))
+    arrow = pa.table({"x": PRICE, "a": pa.array([b"ab"] * 8, pa.binary(2)), "b": tensor})
+    polars = pl.DataFrame({"x": PRICE, "a": pl.Series(SIZE, dtype=pl.Int128), "b": [[1]] * 8})
+    pq.write_table(arrow, tmp_path / "arrow.parquet")
+    for source in (arrow, polars, *tmp_path.iterdir()):
+        table = read_table(source)
+        assert all("no number or label" in interpret(table, n, print).reason for n in "ab")
+    ids = [uuid.UUID(int=k) for k in range(8)]
+    table = read_table(pa.table({"x": pa.array([k.bytes for k in ids], pa.uuid())}))
+    assert table["x"].to_pylist() == list(map(str, ids))
+
+
+def test_merged_cells_are_filled_and_hidden_sheets_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Price"])
+    book.active.sheet_state = "hidden"
+    sheet = book.create_sheet("Sales")
+    rows = [[], ["Region", "Price"], ["North", 1], [None, 2], [None, 3], ["South", 4], [None, 5]]
+    for row in rows:
+        sheet.append([None, *row])
+    sheet.merge_cells("B3:B5")
+    book.active = 1
+    book.save(tmp_path / "t.xlsx")
+    regions = read_table(tmp_path / "t.xlsx", ["Price"])["Region"].to_pylist()
+    assert regions == ["North", "North", "North", "South", None]
+
+
+CARS = "".join(f"2022,A{i},{i / 2},{9 + i},{150 + i}\n" for i in range(8))
+
+
+@pytest.mark.parametrize("wanted", ["CO2", "CO2 (g/km)", "Model Year", "Hwy"])
+@pytest.mark.parametrize("header", [None, 2])
+def test_two_lines_of_names_are_joined(wanted, header, tmp_path):
+    (tmp_path / "t.csv").write_text("Cars\nModel,Model,Fuel,,CO2\nYear,,City,Hwy,(g/km)\n" + CARS)
+    table = read_table(tmp_path / "t.csv", [wanted], header=header)
+    assert table.names == ["Model Year", "Model", "Fuel City", "Fuel Hwy", "CO2 (g/km)"]
+    assert len(table) == len(table[wanted]) == 8
+
+
+def test_a_second_header_is_told_from_labels(tmp_path):
+    rows = "".join(f"{'MF'[i % 2]},{'YN'[i % 3 > 0]}\n" for i in range(20))
+    for first, header, size in (("Response,Response", None, 20), ("X,Y", None, 21), ("a,b", 1, 21)):
+        (tmp_path / "t.csv").write_text(f"Gender,Fan\n{first}\n{rows}")
+        assert len(read_table(tmp_path / "t.csv", ["Fan"], header=header)) == size
+
+
+def test_a_file_with_no_header_needs_an_option(tmp_path):
+    (tmp_path / "t.csv").write_text(CARS)
+    with pytest.raises(ValueError, match="--header 0"):
+        read_table(tmp_path / "t.csv", ["5"]).find("5")
+    table = read_table(tmp_path / "t.csv", ["5"], header=0)
+    assert (table.names, len(table)) == (list("12345"), 8)
+
+
+@pytest.mark.parametrize("sep", [" ", "\t", ","])
+def test_rows_may_start_with_names_that_the_header_lacks(sep, tmp_path):
+    pd.DataFrame(COLUMNS).to_csv(tmp_path / "t.txt", sep=sep, index_label=False, quoting=2)
+    table = read_table(tmp_path / "t.txt", ["Price"])
+    assert table.names == ["rownames", *NAMES]
+    assert table["City"].to_pylist() == CITY
+
+
+@pytest.mark.parametrize("second", ['"b', 'b"', "b"])
+@pytest.mark.parametrize("place", range(3))
+def test_a_stray_quote_is_named_by_its_line(second, place, tmp_path):
+    rows = [["a", "b", "c"] for _ in range(1000)]
+    rows[100][place], rows[900][place] = '"a', second
+    (tmp_path / "t.csv").write_text("x,y,z\n" + "".join(",".join(row) + "\n" for row in rows))
+    with pytest.raises(ValueError, match=r"line 102.*quote"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_cells_may_be_long_and_of_several_lines(tmp_path):
+    cells = ["x" * 200_000, "1 High St,\nLeeds, UK\nLS1", "a\nb, c\nd", "end\n"]
+    pd.DataFrame({"y": range(4), "text": cells}).to_csv(tmp_path / "t.csv", index=False)
+    assert read_table(tmp_path / "t.csv")["text"].to_pylist() == cells
+
+
+def test_chinese_levels_under_english_names(tmp_path):
+    (tmp_path / "t.csv").write_bytes(("age,sex\n" + "31,男\n45,女\n" * 30).encode("gbk"))
+    assert read_table(tmp_path / "t.csv")["sex"].to_pylist()[:2] == ["男", "女"]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ _FIELDS = (
 def as_json(model: Model) -> bytes:
     """Return what ``fit --json`` prints."""
     results = {"target": model.target.name} | {name: getattr(model, name) for name in _FIELDS}
+    results["error"] = error = msgspec.structs.asdict(model.error)
+    results["gain"] = error.pop("gain")
     intercept, _ = model.encoding.readable(np.array(model.intercept), np.array(model.coef))
     results["intercept"] = intercept.tolist()
     return msgspec.json.format(msgspec.json.encode(results)) + b"\n"

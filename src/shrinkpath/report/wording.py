@@ -43,7 +43,7 @@ def headline(model: Model) -> str:
 def verdict(model: Model) -> str:
     """Say whether the columns help at all, and how much."""
     error = model.error
-    if not error.upper < error.baseline:
+    if not error.beats_baseline:
         if error.value >= error.baseline:
             return "The columns show no power to predict it."
         return "A gain this small could be chance."

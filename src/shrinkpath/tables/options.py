@@ -2,13 +2,34 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from ..losses import NAMED, Huber, Quantile
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """What the user says of how a table is written. `fit` describes each field."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    header: int | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f'decimal must be "." or ",", got {self.decimal!r}.')
+        if self.dates not in (None, "dmy", "mdy"):
+            raise ValueError(
+                f'dates must be "dmy" (day first) or "mdy" (month first), got {self.dates!r}.'
+            )
+        if self.header is not None:
+            _count(self.header, "header", 0)
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,6 +49,9 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     sheet: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    header: int | None = None
+    missing: tuple[str, ...] = ()
+    independent: bool = False
     seed: int = 0
 
     @classmethod
@@ -40,10 +64,11 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
         for name in ("ignore", "keep", "categorical"):
             columns = [given[name]] if isinstance(given[name], str | Integral) else given[name]
             given[name] = () if columns is None else tuple(_column(c, name) for c in columns)
-        for name, least in (("degree", 1), ("seed", 0)):
-            if not isinstance(value := given[name], Integral) or int(value) < least:
-                raise ValueError(f"{name} must be a whole number, {least} or more, got {value!r}.")
-            given[name] = int(value)
+        for name, least in (("degree", 1), ("seed", 0), ("header", 0)):
+            if given[name] is not None or name != "header":
+                given[name] = _count(given[name], name, least)
+        given["missing"] = as_cells(given["missing"])
+        given["independent"] = bool(given["independent"])
         if (ratio := given["l1_ratio"]) is not None:
             if not (isinstance(ratio, Real) and 0 <= float(ratio) <= 1):
                 raise ValueError(
@@ -59,7 +84,13 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def reading(self) -> dict[str, Any]:
         """The keywords of `read_table`."""
-        return {name: getattr(self, name) for name in ("encoding", "sheet", "decimal", "dates")}
+        return {name: getattr(self, name) for name in Reading.__struct_fields__}
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that are asked for by name."""
+        named = (self.target, self.group, self.time, self.weights, *self.keep, *self.categorical)
+        return [name for name in (*named, *self.ignore) if name is not None]
 
     def command(self, source: str | None) -> str:
         """Return the command for a fit to the file ``source``, or the call for a data frame.
@@ -74,7 +105,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
         words = ["shrinkpath", "fit", f"./{source}" if source.startswith("-") else source]
         for name, value in self._given():
             for one in value if isinstance(value, tuple) else [value]:
-                words += [f"--{name.replace('_', '-')}", str(one)]
+                words += [f"--{name.replace('_', '-')}", *[str(one)] * (one is not True)]
         return shlex.join(words)
 
     def _given(self) -> Iterator[tuple[str, object]]:
@@ -112,3 +143,15 @@ def _column(name: object, argument: str) -> str:
     if not isinstance(name, str | Integral):
         raise TypeError(f"{argument} must be a column's name, got a {type(name).__name__}.")
     return str(name)
+
+
+def as_cells(values: Any) -> tuple[str, ...]:
+    """Return one value, or several, as the text of cells."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return () if values is None else tuple(map(str, values if several else [values]))
+
+
+def _count(value: Any, name: str, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, got {value!r}.")
+    return int(value)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray
@@ -21,6 +21,19 @@ from .resampling import run_tasks
 _LEVEL = 0.95
 
 
+class Gain(float):
+    """How much better than the baseline a model is, with a 95% interval from paired losses."""
+
+    def __new__(cls, value: float, lower: float = -np.inf, upper: float = np.inf) -> Self:
+        return super().__new__(cls, value)
+
+    def __init__(self, value: float, lower: float = -np.inf, upper: float = np.inf) -> None:
+        self.value, self.lower, self.upper = float(value), float(lower), float(upper)
+
+    def __repr__(self) -> str:
+        return f"Gain({self.value:.4g}, 95% interval {self.lower:.4g} to {self.upper:.4g})"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
     """How well the tuned model predicts new rows.
@@ -33,6 +46,9 @@ class Assessment:
         is tuned and fitted on all rows.
     baseline : float
         The same metric on the same rows, for the intercept alone.
+    gain : float, with ``lower`` and ``upper``
+        The baseline's error less the model's (or the model's score less the baseline's). Both
+        meet the same rows, so its interval is far narrower than theirs.
     out_of_fold : ndarray of shape (n,), or (n, K) for softmax
         Each row's prediction from the procedure that didn't see it; NaN if it was never tested.
         It is empty for a Dask or device array.
@@ -45,6 +61,7 @@ class Assessment:
     lower: float
     upper: float
     baseline: float
+    gain: Gain
     out_of_fold: ndarray
     passes: int | None = None
 
@@ -70,15 +87,15 @@ def judge(
 ) -> Assessment:
     """`tuned_error` is the procedure's own on all rows: its fall from the folds' shows what the
     extra rows are worth."""
-    design = problem.design
-    gain = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
+    design, paired = problem.design, _with_gain(metric)
+    learning = np.mean([outcome.tuned_error for outcome in outcomes]) - tuned_error
     if not design.in_memory:
         tallies = run_tasks(
             lambda k: shard_tally(problem, outcomes[k].prediction, folds, k, metric),
             range(len(folds)),
             design,
         )
-        found = from_tallies(tallies, folds.repeats, gain, metric)
+        found = from_tallies(tallies, folds.repeats, learning, metric)
         return replace(found, passes=design.passes)
 
     def test(k: int) -> tuple[Design, ndarray]:
@@ -90,7 +107,7 @@ def judge(
 
     def tally(parts: list[tuple[Design, ndarray]]) -> Tally:
         rows = np.concatenate([part.rows for part, _ in parts])
-        return metric.tally(
+        return paired.tally(
             np.concatenate([part.y for part, _ in parts]),
             np.concatenate([scores for _, scores in parts], axis=1),
             np.concatenate([p.weights * (p.total_weight / design.total_weight) for p, _ in parts]),
@@ -105,7 +122,7 @@ def judge(
         tallies = [tally(tests)]
     with np.errstate(over="ignore"):
         predictions = folds.spread(metric.loss.inverse_link(scores[0]) for _, scores in tests)
-    return replace(from_tallies(tallies, folds.repeats, gain, metric), out_of_fold=predictions)
+    return replace(from_tallies(tallies, folds.repeats, learning, metric), out_of_fold=predictions)
 
 
 def shard_tally(problem: Problem, fit: Any, folds: Folds, k: int, metric: Metric) -> Tally:
@@ -117,23 +134,45 @@ def shard_tally(problem: Problem, fit: Any, folds: Folds, k: int, metric: Metric
     coef, intercept = np.concatenate([fit.coef, 0 * fit.coef]), [*fit.intercept, null.intercept]
     both = replace(fit, coef=coef, intercept=np.array(intercept))
     share = rows.total_weight / problem.design.total_weight
-    return metric.measure(rows, both, folds.groups).scaled(share)
+    return _with_gain(metric).measure(rows, both, folds.groups).scaled(share)
 
 
-def from_tallies(tallies: list[Tally], repeats: float, gain: float, metric: Metric) -> Assessment:
-    """Each tally is of a fit and its baseline. `gain` is what the test rows add to tuning."""
+def _with_gain(metric: Metric) -> Metric:
+    """The metric of a fit and of its baseline, followed by the fit's gain."""
+
+    def values(y: ndarray, scores: ndarray, weights: ndarray) -> ndarray:
+        fit, baseline = metric.values(y, scores, weights)
+        return np.array([fit, baseline, metric.sign * (baseline - fit)])
+
+    return replace(metric, values=values)
+
+
+def from_tallies(
+    tallies: list[Tally], repeats: float, learning: float, metric: Metric
+) -> Assessment:
+    """Each tally is of a fit, its baseline and its gain.
+
+    `learning` is how far the tuned error falls once the test rows join the training rows.
+    """
     total = reduce(add, tallies)
-    value, baseline = total.mean.tolist()
+    value, baseline, gain = total.mean.tolist()
     if np.isnan(value):
         raise ValueError(
             f"The metric {metric.name} has no value on the test rows. "
             "Use another metric, or an outer split whose test rows have every class."
         )
-    means = np.array([part.mean[:1] for part in tallies])
-    between = across_folds(means, np.array([part.sums[0, 0] for part in tallies]))[1][0]
-    se = max(total.se[0] * np.sqrt(repeats), between)
-    lower, upper = _interval(value, se, total.count / repeats, np.nan_to_num(gain), metric)
-    return Assessment(metric.name, value, lower, upper, baseline, np.empty(0))
+    means = np.array([part.mean for part in tallies])
+    between = across_folds(means, np.array([part.sums[0, 0] for part in tallies]))[1]
+    se, _, gain_se = np.maximum(total.se * np.sqrt(repeats), between)
+    count = total.count / repeats
+    lower, upper = _interval(value, se, count, np.nan_to_num(learning), metric)
+    reach = _quantile(count) * gain_se if count >= 1.5 and np.isfinite(gain_se) else np.inf
+    paired = Gain(gain, gain - reach, gain + reach)
+    return Assessment(metric.name, value, lower, upper, baseline, paired, np.empty(0))
+
+
+def _quantile(count: float) -> float:
+    return float(special.stdtrit(count - 1, (1 + _LEVEL) / 2))
 
 
 def _intercept_alone(problem: Problem) -> Solution:
@@ -156,12 +195,12 @@ def _intercept_alone(problem: Problem) -> Solution:
 
 
 def _interval(
-    value: float, se: float, count: float, gain: float, metric: Metric
+    value: float, se: float, count: float, learning: float, metric: Metric
 ) -> tuple[float, float]:
     low, high = metric.limits
     if count < 1.5 or not np.isfinite(value + se):
         return low, high
-    quantile = special.stdtrit(count - 1, (1 + _LEVEL) / 2)
+    quantile = _quantile(count)
     reach = quantile * se
     if high == 1:
         lower, upper = wilson(value, value * (1 - value) / se**2 if se > 1e-6 else count, quantile)
@@ -170,9 +209,9 @@ def _interval(
     else:
         lower, upper = value - reach, value + reach
     if metric.sign > 0:
-        lower -= max(gain, 0)
+        lower -= max(learning, 0)
     else:
-        upper -= min(gain, 0)
+        upper -= min(learning, 0)
     return float(np.clip(lower, low, value)), float(np.clip(upper, value, high))
 
 

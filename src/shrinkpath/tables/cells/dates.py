@@ -1,31 +1,48 @@
-"""Dates as people write them, read as days since 1970 in UTC."""
+"""Dates as people write them, read as days since 1970."""
 
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import Cells, Parsed, distinct, flags, fold, is_missing
+from .spelling import Cells, Parsed, captures, distinct, flags, parse_text
+from .times import CLOCK, SECONDS, amounts, since_midnight
 
 Order = Literal["dmy", "mdy"]  # of a date that doesn't start with its year
 
 _MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
 )
-_MONTH_NAMES = (*_MONTHS, *(name[:3] for name in _MONTHS), "sept")
-_MONTH_NUMBERS = np.array([*range(1, 13), *range(1, 13), 9, 0])
-_DATE = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 年]+(?P<second>\d{1,4}|[a-z]{3,9})"
-    r"(?:(?:st|nd|rd|th)?[-/., 月]+(?P<third>\d{1,4})日?|月)?"
-    r"(?:[t, ]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second_of_minute>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
-    r")?$"
-)
-_SPREADSHEET_EPOCH = 25569  # a spreadsheet's number for 1970-01-01
+CYCLES = {
+    "month": list(_MONTHS),
+    "weekday": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
+    "hour": [f"{hour:02}:00" for hour in range(24)],
+}
+
+_ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+_NAMED_FORMATS = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y", "%b %y")
+_FORMATS: tuple[str, ...] = ("%Y %m %d", "%Y %m", "%m %Y", "%Y %b", *_NAMED_FORMATS)
+_FORMATS += tuple(form.replace("%b", "%B") for form in _FORMATS if "%b" in form)
+# These turn other spellings into those of the formats.
+_RESPELLINGS = {
+    r"^\d+[.,]\d+$": "",  # 2020.1 is more often a number than a month
+    r"^(\d{4})(\d\d)(\d\d)$": r"\1 \2 \3",
+    r"^(\d\d?)([a-z]{3})(\d+)$": r"\1 \2 \3",
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |[.日月]$": "",
+    r"(\d)(?:st|nd|rd|th)\b|\b(sep)t\b": r"\1\2",
+    r"[-/., 年月]+": " ",
+}
+_DATE_AND_TIME = r"^(?P<date>.*?)(?:(?:t|,? (?:at )?)(?P<time>\d\d?(?::|\.\d\d\.\d\d$).*))?$"
+_ZONE = r" ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 _SERIAL = r"^[1-6]\d{4}(?:\.\d+)?$"
+_SPREADSHEET_EPOCH = 25569  # a spreadsheet's number for 1970-01-01
+_EPOCH = datetime(1970, 1, 1)
+_REAL_DAYS = [(datetime(year, 1, 1) - _EPOCH).days for year in (1500, 2500)]
 
 
 def is_dated(cells: Cells) -> bool:
@@ -33,8 +50,13 @@ def is_dated(cells: Cells) -> bool:
     return pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)
 
 
-def read_dates(cells: Cells, order: Order = "dmy") -> Parsed:
-    """Read a column as days since 1970.
+def is_real(days: np.ndarray) -> np.ndarray:
+    """Return which days are dates, and not stand-ins such as 9999-12-31."""
+    return (days >= _REAL_DAYS[0]) & (days < _REAL_DAYS[1])
+
+
+def read_dates(cells: Cells, order: Order = "dmy", zone: str = "") -> Parsed:
+    """Read a column as days since 1970. Times that name a zone are moved to `zone`, if given.
 
     Examples
     --------
@@ -42,80 +64,57 @@ def read_dates(cells: Cells, order: Order = "dmy") -> Parsed:
     Parsed(values=array([1. , 2. , 3.5, nan]), unreadable=array([3]))
     """
     if is_dated(cells):
-        moments = cells.to_numpy(zero_copy_only=False).astype("datetime64[us]")
-        days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-        return Parsed(days, np.empty(0, np.intp))
-    words, places = distinct(cells)
-    words = fold(words)
-    serials = _number(pc.if_else(pc.match_substring_regex(words, _SERIAL), words, ""))
-    days = np.where(serials > 0, serials - _SPREADSHEET_EPOCH, days_of(words, order))
-    return Parsed(days[places], np.flatnonzero((np.isnan(days) & ~is_missing(words))[places]))
+        return Parsed(_local_days(cells, zone), np.empty(0, np.intp))
+    return parse_text(cells, partial(_days_or_serials, order=order, zone=zone))
 
 
-def days_of(text: Cells, order: Order) -> np.ndarray:
+def days_of(text: Cells, order: Order, zone: str = "") -> np.ndarray:
     """Return the day that each folded cell spells, or NaN."""
-    text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3")
-    match = pc.extract_regex(text, _DATE)
-    part = {field.name: pc.struct_field(match, field.name).fill_null("") for field in match.type}
-    parts = [part[name] for name in ("first", "second", "third")]
-    first, second, third = map(_number, parts)
-    named_first, named_second = map(_month_named, parts[:2])
-    width = [pc.utf8_length(cells).to_numpy(zero_copy_only=False) for cells in parts]
-
-    year_first = (width[0] == 4) & (named_first == 0)
-    no_day = width[2] == 0
-    month_first = (
-        ~year_first & (named_second == 0) & ((named_first > 0) | no_day | (order == "mdy"))
-    )
-    year = np.select([year_first, no_day], [first, second], third)
-    year_width = np.select([year_first, no_day], width[:2], width[2])
-    year = np.where(year_width == 2, year + np.where(year < 69, 2000, 1900), year)
-    month = np.where(month_first, first + named_first, second + named_second)
-    day = np.select([no_day, year_first, month_first], [1, third, second], first)
-
-    start = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    this, following = (m.astype("datetime64[D]").astype(float) for m in (start, start + 1))
-    # "3-12" and "2020.1" are more often a range and a number than a month.
-    decimal = flags(pc.match_substring_regex(text, r"^\d+[.,]\d+$"))
-    short_year = (year_width == 2) & (~no_day | (named_first > 0))
-    valid = ((year_width == 4) | short_year) & ~decimal & (year >= 1500) & (year < 2500)
-    valid &= (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - this)
-    return np.where(valid, this + day - 1 + _seconds(part) / 86400, np.nan)
+    date, time = captures(text, _DATE_AND_TIME).values()
+    clock = captures(pc.if_else(pc.equal(time, ""), "0", time), f"^{CLOCK}{_ZONE}$")
+    dates, places = distinct(date)
+    seconds = _calendar_days(dates, order)[places] * SECONDS["day"] + since_midnight(clock)
+    days, zoned = seconds / SECONDS["day"], flags(pc.not_equal(clock["zone"], ""))
+    if zone and (zoned := zoned & np.isfinite(days)).any():
+        ahead = 3600 * amounts(clock["zone_hour"]) + 60 * amounts(clock["zone_minute"])
+        seconds += np.where(flags(pc.equal(clock["sign"], "-")), ahead, -ahead)
+        moments = pa.array(np.round(1e6 * seconds[zoned]).astype(np.int64))
+        days[zoned] = _local_days(moments.cast(pa.timestamp("us", "UTC")), zone)
+    return days
 
 
-def _seconds(part: dict[str, Cells]) -> np.ndarray:
-    hour, minute, second = (_number(part[n]) for n in ("hour", "minute", "second_of_minute"))
-    morning, afternoon = (flags(pc.equal(part["half"], half)) for half in ("am", "pm"))
-    valid = (hour <= 24) & (minute < 60) & (second < 61)
-    hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
-    ahead = 60 * _number(part["zone_hour"]) + _number(part["zone_minute"])
-    ahead = np.where(flags(pc.equal(part["zone"], "-")), -ahead, ahead)
-    return np.where(valid, 60 * (60 * hour + minute - ahead) + second, np.nan)
+def _days_or_serials(text: Cells, order: Order, zone: str) -> np.ndarray:
+    serials = amounts(pc.if_else(pc.match_substring_regex(text, _SERIAL), text, ""))
+    return np.where(serials > 0, serials - _SPREADSHEET_EPOCH, days_of(text, order, zone))
 
 
-def _number(text: Cells) -> np.ndarray:
-    digits = pc.if_else(pc.match_substring_regex(text, r"^\d"), text, "0")
-    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _calendar_days(dates: Cells, order: Order) -> np.ndarray:
+    for pattern, replacement in _RESPELLINGS.items():
+        dates = pc.replace_substring_regex(dates, pattern, replacement)
+    days, unread = np.full(len(dates), np.nan), dict(enumerate(dates.to_pylist()))
+    for form in (*_ORDERED_FORMATS[order], *_FORMATS):
+        for k, date in list(unread.items()):
+            with suppress(ValueError):
+                days[k] = (datetime.strptime(date, form) - _EPOCH).days
+                del unread[k]
+    return days
 
 
-def _month_named(text: Cells) -> np.ndarray:
-    places = pc.index_in(text, pa.array(_MONTH_NAMES)).fill_null(-1)
-    return _MONTH_NUMBERS[places.to_numpy(zero_copy_only=False)]
-
-
-CYCLES = {
-    "month": [name.title() for name in _MONTHS],
-    "weekday": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
-    "hour": [f"{hour:02}:00" for hour in range(24)],
-}
+def _local_days(cells: Cells, zone: str) -> np.ndarray:
+    if own := getattr(cells.type, "tz", None):
+        cells = pc.local_timestamp(cells.cast(pa.timestamp(cells.type.unit, zone or own)))
+    moments = cells.to_numpy(zero_copy_only=False).astype("datetime64[us]")
+    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def place_in_cycle(days: np.ndarray, cycle: str) -> np.ndarray:
     """Return each day's place in one of `CYCLES`; one past the last where it is missing."""
-    seconds = np.round(np.nan_to_num(days) * 86400).astype(np.int64)
+    seconds = np.round(np.nan_to_num(days) * SECONDS["day"]).astype(np.int64)
     if cycle == "month":
         place = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+    elif cycle == "weekday":
+        place = seconds // SECONDS["day"] + 3  # 1970 began on a Thursday
     else:
-        place = seconds // 86400 + 3 if cycle == "weekday" else seconds // 3600
+        place = seconds // SECONDS["hour"]
     length = len(CYCLES[cycle])
     return np.where(np.isnan(days), length, place % length)

@@ -1,13 +1,18 @@
 """Cells as the levels of a category."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import NO, YES, Cells, distinct, fold, is_missing
+from .spelling import NO, YES, Cells, distinct, fold, is_missing, tidy
+
+_RARE = 0.1  # of a level's commonest spelling: another that is rarer is a slip
+_FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +34,8 @@ class Levels:
         return np.bincount(self.codes, weights, minlength=len(self.keys))
 
 
-def read_levels(cells: Cells, boolean: bool = False) -> Levels:
-    """Read cells as categories, joining the spellings of each.
+def read_levels(cells: Cells, boolean: bool = False, cased: Collection[str] = ()) -> Levels:
+    """Read cells as categories, joining the spellings of each but the `cased` keys.
 
     Examples
     --------
@@ -39,7 +44,10 @@ def read_levels(cells: Cells, boolean: bool = False) -> Levels:
     (['Male', 'NA', ''], array([0, 0, 0, 1, 2], dtype=int32))
     """
     words, places = distinct(cells)
-    keys = pc.replace_substring_regex(fold(words), r"([a-z])\.$", r"\1")
+    words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1")  # pandas's, beside a blank
+    keys = _without_stop(fold(words))
+    if cased:
+        keys = pc.if_else(pc.is_in(keys, pa.array(cased)), _without_stop(tidy(words)), keys)
     if boolean:
         keys = pc.if_else(is_missing(keys), "", keys)
         keys = pc.if_else(pc.is_in(keys, pa.array(NO)), "false", keys)
@@ -51,3 +59,53 @@ def read_levels(cells: Cells, boolean: bool = False) -> Levels:
     labels = pc.if_else(pc.equal(keys, ""), "", labels)
     composed = [unicodedata.normalize("NFC", label) for label in labels.to_pylist()]
     return Levels(key_of_word[places], keys.to_pylist(), composed)
+
+
+def spellings_by_case(cells: Cells) -> dict[str, Counter[str]]:
+    """Return, for each key that is written in several letter cases, the rows of each."""
+    words, places = distinct(cells)
+    keys, forms = _without_stop(fold(words)), _without_stop(tidy(words))
+    if len(pc.unique(keys)) == len(pc.unique(forms)):
+        return {}
+    found: dict[str, Counter[str]] = {}
+    rows = np.bincount(places).tolist()
+    for key, form, count in zip(keys.to_pylist(), forms.to_pylist(), rows, strict=True):
+        found.setdefault(key, Counter())[form] += count
+    return {key: counts for key, counts in found.items() if len(counts) > 1}
+
+
+def case_matters(spellings: dict[str, Counter[str]]) -> bool:
+    """Return whether case tells levels apart, as in AA and Aa, or mW and MW.
+
+    It does if some code is often written in two ways, unless plain words are too.
+
+    Examples
+    --------
+    >>> case_matters({"aa": Counter(AA=50, Aa=40)}), case_matters({"aa": Counter(AA=50, Aa=1)})
+    (True, False)
+    >>> case_matters({"male": Counter(Male=50, MALE=40)})
+    False
+    """
+    mixed = [counts for counts in spellings.values() if _has_rivals(counts)]
+    return bool(mixed) and all(map(is_code, mixed))
+
+
+def is_code(counts: Counter[str]) -> bool:
+    """Return whether a key's spellings are more than one word in lower, upper or title case."""
+    return not all(map(_is_plain_word, counts))
+
+
+def _has_rivals(counts: Counter[str]) -> bool:
+    """Whether a key's second spelling is too common to be a slip."""
+    (_, first), (_, second) = counts.most_common(2)
+    return second >= max(_FEWEST_ROWS, _RARE * first)
+
+
+def _is_plain_word(form: str) -> bool:
+    letters = [letter for letter in form.lower() if letter.isalpha()]
+    usual = (form.lower(), form.upper(), form.title(), form.capitalize())
+    return len(letters) > 2 and len(set(letters)) > 1 and (form in usual or " " in form)
+
+
+def _without_stop(text: Cells) -> Cells:
+    return pc.replace_substring_regex(text, r"([a-zA-Z])\.$", r"\1")

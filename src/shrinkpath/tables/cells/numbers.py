@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import Cells, Parsed, distinct, flags, fold, is_missing
+from .spelling import Cells, Parsed, as_floats, as_text, flags, is_missing, matching, parse_text
+from .times import read_durations
 
 Mark = Literal[".", ","]
 
@@ -17,9 +18,14 @@ _LARGEST = 1e150
 _SIGN = "[-+−–]"
 _NUMBER = (
     rf"^(?P<open>\(?) ?(?P<sign>{_SIGN}?) ?(?P<before>{_MONEY}?) ?(?P<inner>{_SIGN}?\(?) ?"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:e[-+−]?\d+)?)(?P<after_sign>-?) ?"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:e[-+−]?\d+)?)(?P<after_sign>(?:-\B)?) ?"
     r"(?P<after>(?:[$%a-z[:^ascii:]][$a-z/.[:^ascii:]]*[23]?)?) ?(?P<close>\)?)$"
 )
+
+
+# Accounting formats write zero as a dash: beside the currency, or else padded to line up.
+_MONEY_DASH = rf"^(?:({_MONEY}) ?[-–—]|[-–—] ?({_MONEY}))$"
+_PADDED_DASH = r"^ +- {2,}$"
 
 
 def _digits_pattern(mark: Mark) -> str:
@@ -38,19 +44,19 @@ class Spellings:
 
     @classmethod
     def of(cls, text: Cells) -> "Spellings":
-        parts = pc.extract_regex(text, _NUMBER)
+        parts = pc.extract_regex(pc.replace_substring_regex(text, _MONEY_DASH, r"\10\2"), _NUMBER)
 
         def join(*names: str) -> Cells:
             return pc.binary_join_element_wise(*(pc.struct_field(parts, n) for n in names), "")
 
         signs = join("open", "sign", "inner", "after_sign", "close")
         sound = pc.match_substring_regex(signs, rf"^(?:{_SIGN}?|\(\))$")
-        negative = flags(pc.match_substring_regex(signs, "[-−–(]"))
+        negative = matching(signs, "[-−–(]")
         return cls(pc.if_else(sound, join("digits"), None), join("before", "after"), negative)
 
     def fit(self, mark: Mark) -> np.ndarray:
         """Return which cells are numbers if ``mark`` is the decimal mark."""
-        return flags(pc.match_substring_regex(self.digits, _digits_pattern(mark)))
+        return matching(self.digits, _digits_pattern(mark))
 
     def shaped(self) -> np.ndarray:
         """Return which cells are numbers under either mark."""
@@ -63,9 +69,13 @@ class Spellings:
 
     def doubtful(self) -> str | None:
         """Return a cell such as 1,234, whose value depends on the decimal mark."""
-        marked = flags(pc.match_substring_regex(self.digits, "[.,]"))
+        marked = matching(self.digits, "[.,]")
         rows = np.flatnonzero(marked & self.fit(".") & self.fit(","))
         return self.digits[rows[0]].as_py() if rows.size else None
+
+    def distinct_units(self) -> list[str]:
+        """Return all that is written beside the numbers."""
+        return [unit for unit in pc.unique(self.units.filter(self.shaped())).to_pylist() if unit]
 
     def unit(self) -> str:
         """Return the column's unit: a currency, a percent sign, or what most cells end in."""
@@ -81,7 +91,7 @@ class Spellings:
         digits = pc.if_else(readable, self.digits, None)
         digits = pc.replace_substring_regex(digits, rf"[^\d{mark}e+−-]", "")
         digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
-        values = _floats(digits)
+        values = as_floats(digits)
         per_cent = flags(pc.equal(self.units, "%"))
         return np.where(self.negative, -values, values) / np.where(per_cent, 100, 1)
 
@@ -105,24 +115,23 @@ def read_numbers(cells: Cells, mark: Mark = ".", unit: str = "") -> Parsed:
     >>> read_numbers(pa.array(["1.234,5 €", "(7)", "n/a", "soon"]), ",", "€")
     Parsed(values=array([1234.5,   -7. ,    nan,    nan]), unreadable=array([3]))
     """
-    values = plain_numbers(cells, mark)
-    if values is None:
-        words, places = distinct(cells)
-        words = fold(words)
-        values = Spellings.of(words).values(mark, unit)
-        unreadable = (~(np.abs(values) <= _LARGEST) & ~is_missing(words))[places]
-        values = values[places]
+    if (values := plain_numbers(cells, mark)) is not None:
+        parsed = Parsed(values, np.empty(0, np.intp))
     else:
-        unreadable = np.abs(values) > _LARGEST
-    if unreadable.any():
-        values = np.where(unreadable, np.nan, values)
-    return Parsed(values, np.flatnonzero(unreadable))
+        text = pc.replace_substring_regex(as_text(cells), _PADDED_DASH, "0")
+        parsed = parse_text(text, lambda words: Spellings.of(words).values(mark, unit))
+    if not (huge := np.abs(parsed.values) > _LARGEST).any():
+        return parsed
+    unreadable = np.union1d(parsed.unreadable, np.flatnonzero(huge))
+    return Parsed(np.where(huge, np.nan, parsed.values), unreadable)
 
 
 def plain_numbers(cells: Cells, mark: Mark) -> np.ndarray | None:
     """Return the values of a column that needs no pattern, which is many times quicker."""
+    if pa.types.is_duration(cells.type):
+        return read_durations(cells).values
     if not pa.types.is_string(cells.type):
-        return _floats(cells) if is_numeric(cells) or pa.types.is_boolean(cells.type) else None
+        return as_floats(cells) if is_numeric(cells) or pa.types.is_boolean(cells.type) else None
     if (blank := is_missing(cells)).any():
         cells = pc.if_else(blank, None, cells)
     if mark == ",":
@@ -131,11 +140,7 @@ def plain_numbers(cells: Cells, mark: Mark) -> np.ndarray | None:
         cells = pc.replace_substring(cells, ",", ".")
     try:
         if len(cells) > 1000:  # a failed cast is slow, so fail early
-            _floats(cells[:100])
-        return _floats(cells)
+            as_floats(cells[:100])
+        return as_floats(cells)
     except pa.ArrowInvalid:
         return None
-
-
-def _floats(cells: Cells) -> np.ndarray:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

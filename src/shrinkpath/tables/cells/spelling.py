@@ -1,6 +1,6 @@
 """Cells as text: which spellings are the same, and which mean that there is no value."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -29,20 +29,28 @@ def as_text(cells: Cells) -> Cells:
     """Return cells of any simple type as text; NaN is no value."""
     if pa.types.is_boolean(cells.type):
         return pc.if_else(cells, "True", "False")
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    return cells.cast(pa.string())
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    # A workbook holds a long code as a float, which Arrow would write with an exponent.
+    cells = pc.if_else(pc.is_nan(cells), None, cells)
+    whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+    digits = pc.if_else(whole, cells, None).cast(pa.int64(), safe=False)
+    return pc.coalesce(digits.cast(pa.string()), cells.cast(pa.string()))
+
+
+def tidy(text: Cells) -> Cells:
+    """Remove what no reader sees: extra spacing, the width of characters and invisible marks."""
+    if pc.all(pc.ascii_is_printable(text), min_count=0).as_py():  # the usual, quick case
+        return pc.ascii_trim(pc.replace_substring_regex(text, "  +", " "), " ")
+    text = pc.utf8_normalize(text, "NFKD")
+    text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m|[^\P{Cc}\s]|\p{Cf}", "")
+    return pc.utf8_trim(pc.replace_substring_regex(text, r"[\pZ\s]+", " "), " ")
 
 
 def fold(text: Cells) -> Cells:
-    """Remove what doesn't tell two spellings apart: case, spacing, width and invisible marks."""
-    if pc.all(pc.ascii_is_printable(text), min_count=0).as_py():  # the usual, quick case
-        return pc.ascii_trim(pc.replace_substring_regex(pc.ascii_lower(text), "  +", " "), " ")
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
-    text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m|[^\P{Cc}\s]|\p{Cf}", "")
-    text = pc.replace_substring_regex(text, r"[\pZ\s]+", " ")
-    text = pc.replace_substring(pc.replace_substring(text, "ß", "ss"), "ς", "σ")
-    return pc.utf8_trim(text, " ")
+    """Return `tidy` text in lower case."""
+    text = pc.utf8_lower(tidy(text))
+    return pc.replace_substring(pc.replace_substring(text, "ß", "ss"), "ς", "σ")
 
 
 def folded(words: Iterable[str]) -> list[str]:
@@ -72,6 +80,22 @@ def flags(mask: Cells) -> np.ndarray:
     return (mask.fill_null(False) if mask.null_count else mask).to_numpy(zero_copy_only=False)
 
 
+def matching(text: Cells, pattern: str) -> np.ndarray:
+    """Return which cells match a regular expression."""
+    return flags(pc.match_substring_regex(text, pattern))
+
+
+def captures(text: Cells, pattern: str) -> dict[str, Cells]:
+    """Return each named group of a regular expression; null in cells that don't match."""
+    match = pc.extract_regex(text, pattern)
+    return {field.name: pc.struct_field(match, field.name) for field in match.type}
+
+
+def as_floats(cells: Cells) -> np.ndarray:
+    """Return numbers, or text that plainly spells them, with NaN for null."""
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
 def distinct(cells: Cells) -> tuple[Cells, np.ndarray]:
     """Return the distinct texts, with "" for no value, and each cell's place among them."""
     text = as_text(cells).fill_null("")
@@ -99,7 +123,21 @@ def sample(cells: Cells, size: int = SAMPLE) -> Cells:
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
-    """A column read as numbers or as days."""
+    """A column read as numbers, days or seconds."""
 
     values: np.ndarray  # NaN where missing or unreadable
     unreadable: np.ndarray  # the rows that hold something else
+
+    def without(self, codes: Sequence[float]) -> "Parsed":
+        """Return the column with each of these values taken as missing."""
+        if not len(codes):
+            return self
+        return Parsed(np.where(np.isin(self.values, codes), np.nan, self.values), self.unreadable)
+
+
+def parse_text(cells: Cells, parse: Callable[[Cells], np.ndarray]) -> Parsed:
+    """Read each distinct cell once. `parse` takes folded text, and gives NaN where it fails."""
+    words, places = distinct(cells)
+    words = fold(words)
+    values = parse(words)
+    return Parsed(values[places], np.flatnonzero((np.isnan(values) & ~is_missing(words))[places]))

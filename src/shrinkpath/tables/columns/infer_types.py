@@ -1,23 +1,41 @@
-"""Deciding from its cells what each column holds, and whether it can predict anything."""
+"""Deciding from its cells what each column holds."""
 
 import re
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from ...text import counted, quoted
-from ..cells.dates import CYCLES, days_of, is_dated, place_in_cycle, read_dates
-from ..cells.levels import read_levels
+from ..cells.dates import CYCLES, days_of, is_dated, is_real, place_in_cycle, read_dates
+from ..cells.levels import case_matters, is_code, read_levels, spellings_by_case
 from ..cells.numbers import Spellings, is_numeric
-from ..cells.spelling import NO, SAMPLE, YES, Cells, flags, folded, folded_name, sample, spread
+from ..cells.spelling import (
+    NO,
+    SAMPLE,
+    YES,
+    Cells,
+    folded,
+    folded_name,
+    matching,
+    sample,
+    spread,
+)
+from ..cells.times import SECONDS, durations, read_durations, times_of_day
+from ..read.frames import OPAQUE
 from ..read.table import Table
+from ..schema import floats
+from .identifiers import is_named_id
 from .kinds import (
     Category,
     Column,
     Date,
+    Duration,
     Number,
+    TimeOfDay,
+    Unusable,
     Warn,
     date_order,
     decimal_mark,
@@ -25,63 +43,91 @@ from .kinds import (
     unreadable_words,
 )
 
-IDENTIFIER = "an identifier"
 FEW_WORDS = 10  # this many distinct words among numbers are ways of saying "unknown"
 MANY_NUMBERS = 20  # more distinct numbers than this are not a set of labels
 
-_ID_NAME = re.compile(
-    r"(.*[\W_])?(id|pid|uid|uuid|key)|id[\W_].*|.*(编号|序号|学号|工号|編號|序號)"
-)
-_CAMEL_ID_NAME = re.compile(r".*[a-z](Id|ID)")
-_COUNTER_NAME = re.compile(
-    r"unnamed: \d+|column_?\d|#|(.*[\W_])?(index|idx|row|rownames|order|obs|no|nr|number|serial)\.?"
-)
+_MOSTLY = 0.9
+_DATE_SAMPLE = 100  # cells that tell whether a column holds dates
+
+_CODE = r"^0\d+$"  # such as 007
+_UTC = r":\d\d(\.\d+)? ?(z|utc|gmt|\+00:?(00)?)$"
+_DURATION_NAME = re.compile("duration|elapsed|length|runtime|dauer|durée|时长")
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datum)([\W_].*)?|day|.*日期")
 
 
-@dataclass(frozen=True)
-class Unusable:
-    """A column that can't be used, and why."""
-
-    reason: str
-
-
 def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
-    """Decide whether a column holds numbers, dates or labels."""
+    """Decide whether a column holds numbers, dates, times or labels."""
     cells = table[name]
-    if pa.types.is_nested(cells.type) or cells.type in (pa.binary(), pa.large_binary()):
-        return Unusable("lists, records or bytes")
-    if pa.types.is_dictionary(cells.type):
-        return Category(name)
+    if cells.type == OPAQUE:
+        return Unusable("lists, records, bytes or another type that holds no number or label")
     if is_dated(cells):
         return _date(table, name)
+    if pa.types.is_duration(cells.type):
+        return _duration(table, name)
     if _is_measured(table, name):
         return Number(name, typical=typical_size(table.numbers(name).values))
     text = sample(cells)
     if len(text) == 0:
         labels = set(read_levels(cells).keys) - {""}  # such as "NA" and "None"
         return Category(name) if len(labels) > 1 else Unusable("empty")
-    if _are_dates(text, name):
-        return _date(table, name)
-    padded = _has_codes(text)
-    if not padded and not pa.types.is_boolean(cells.type) and table.is_plain(name):
-        parsed = table.numbers(name)
-        if not parsed.unreadable.size or is_numeric(cells):
-            return Number(name, typical=typical_size(parsed.values))
     words = set(pc.unique(text).to_pylist())
     if words <= {*NO, *YES} and words - {"0", "1"} and words & {*NO} and words & {*YES}:
         return Category(name, boolean=True)
-    if not any(character.isdigit() for word in words for character in word):
-        return Category(name)
+    if pa.types.is_dictionary(cells.type) or not matching(text, r"\d").any():
+        return category(table, name)
+    if _are_dates(spread(text, _DATE_SAMPLE), name):
+        return _date(table, name)
+    codes = pc.unique(text.filter(matching(text, _CODE))).to_pylist()
+    if not codes and table.is_plain(name):
+        parsed = table.numbers(name)
+        if not parsed.unreadable.size or is_numeric(cells):
+            return Number(name, typical=typical_size(parsed.values))
     spellings = Spellings.of(text)
+    if time := _time(table, name, text, spellings):
+        return time
     shaped = spellings.shaped()
     many = len(pc.unique(text.filter(shaped))) > MANY_NUMBERS
-    if not padded and (many or shaped.mean() > 0.5):
+    if not codes and (many or shaped.mean() > 0.5) and not _are_labels(name, spellings):
         return _number(table, name, spellings, warn)
-    if many and not is_named_id(name):
-        codes = pc.unique(text.filter(pc.match_substring_regex(text, r"^0\d"))).to_pylist()
+    if codes and many and not is_named_id(name):
         warn(f"Column {quoted([name])} was read as labels, as {quoted(codes)} start with 0.")
-    return Category(name)
+    return category(table, name)
+
+
+def category(table: Table, name: str, as_written: bool = False) -> Category:
+    """Read a column as labels, whose letter case counts if it seems to or if `as_written`."""
+    spellings = spellings_by_case(table[name])
+    matters = case_matters(spellings)
+    cased = [
+        key for key in sorted(spellings) if as_written or (matters and is_code(spellings[key]))
+    ]
+    joined = next((sorted(spellings[key]) for key in sorted(spellings) if key not in cased), [])
+    return Category(name, cased=tuple(cased), joined=tuple(joined))
+
+
+def _are_labels(name: str, spellings: Spellings) -> bool:
+    """Whether what follows the digits is part of a code, as in seat 12A, and not a unit."""
+    units = spellings.distinct_units()
+    letters = len(units) > 1 and all(len(unit) == 1 and unit.isalpha() for unit in units)
+    return letters or len(units) > FEW_WORDS or (bool(units) and is_named_id(name))
+
+
+def _time(table: Table, name: str, text: Cells, spellings: Spellings) -> Column | None:
+    """Return a column of times of day, or of lengths of time, if most cells are such."""
+    clock, lengths = np.isfinite(times_of_day(text)), np.isfinite(durations(text))
+    named = _DURATION_NAME.search(folded_name(name))
+    if clock.mean() > _MOSTLY and clock.sum() >= lengths.sum() * 0.99 and not named:
+        return TimeOfDay(name)
+    # With one unit, as in "90 min" or "5 m", they are numbers like any others.
+    plain = spellings.shaped()[lengths].all() and len(spellings.distinct_units()) < 2
+    return _duration(table, name) if lengths.mean() > _MOSTLY and not plain else None
+
+
+def _duration(table: Table, name: str) -> Duration:
+    """Count in the largest unit that a usual length holds."""
+    usual = typical_size(read_durations(table[name]).values)
+    units: Any = [unit for unit in ("day", "hour", "minute") if SECONDS[unit] <= usual]
+    return Duration(name, *units[:1])
 
 
 def _is_measured(table: Table, name: str) -> bool:
@@ -90,36 +136,39 @@ def _is_measured(table: Table, name: str) -> bool:
     is_text = pa.types.is_string(cells.type)
     if not (is_text or is_numeric(cells)) or _DATE_NAME.fullmatch(folded_name(name)):
         return False
-    if not table.is_plain(name) or (is_text and _has_codes(spread(cells, SAMPLE))):
+    if not table.is_plain(name) or (is_text and matching(spread(cells, SAMPLE), _CODE).any()):
         return False
     parsed = table.numbers(name)
     return not parsed.unreadable.size and bool((parsed.values[:SAMPLE] % 1 > 0).any())
 
 
-def _has_codes(text: Cells) -> bool:
-    """Whether any cell is like 007."""
-    return bool(flags(pc.match_substring_regex(text, r"^0\d+$")).any())
-
-
 def _are_dates(text: Cells, name: str) -> bool:
-    def share(pattern: str) -> float:
-        return flags(pc.match_substring_regex(text, pattern)).mean()
-
-    if _DATE_NAME.fullmatch(folded_name(name)) and share(r"^[2-6]\d{4}(\.\d+)?$") == 1:
+    if _DATE_NAME.fullmatch(folded_name(name)) and matching(text, r"^[2-6]\d{4}(\.\d+)?$").all():
         return True  # a spreadsheet's day numbers
-    if share(r"^\d{8}$") > 0.5:
-        return bool(np.isfinite(days_of(text, "dmy")).all())
-    if share(r"\d") <= 0.5 or share(r"^[-+]?\d*[.,]?\d*(e[-+]?\d+)?$") > 0.5:
+    if matching(text, r"^\d{8}$").mean() > 0.5:
+        days = days_of(text, "dmy")
+        return bool((is_real(days) | matching(text, "^9999")).all() and is_real(days).any())
+    if matching(text, r"^[-+]?\d*[.,]?\d*(e[-+]?\d+)?$|^\D*$").mean() > 0.5:
         return False
-    return max(np.isfinite(days_of(text, order)).mean() for order in ("dmy", "mdy")) > 0.5
+    days = np.fmin(days_of(text, "dmy"), days_of(text, "mdy"))
+    return bool(np.mean(is_real(days) | matching(text, "9999|0001") & np.isfinite(days)) > 0.5)
 
 
 def _date(table: Table, name: str) -> Date | Unusable:
+    cells = table[name]
+    in_utc = pa.types.is_string(cells.type) and matching(sample(cells), _UTC).all()
+    zone = "UTC" if in_utc else getattr(cells.type, "tz", None) or ""
     order = date_order(table, name)
-    days = read_dates(table[name], order or "dmy").values
-    days = days[np.isfinite(days)]
-    if days.size == 0:
+    days = read_dates(cells, order or "dmy", zone).values
+    if not (real := is_real(days)).any():
         return Unusable("empty")
+    stand_ins = np.unique(days[~real & np.isfinite(days)])[:FEW_WORDS]
+    return with_cycles(Date(name, order, zone=zone, codes=floats(stand_ins)), days[real])
+
+
+def with_cycles(column: Date, days: np.ndarray) -> Date:
+    """Return a column of dates with the cycles that these days go round."""
+    days = days[np.isfinite(days)]
     # A cycle that the dates don't go round can't be told from the trend.
     spans = {"month": 330, "weekday": 13, "hour": 1}
     cycles = [
@@ -129,7 +178,7 @@ def _date(table: Table, name: str) -> Date | Unusable:
     ]
     if "weekday" in cycles and (np.diff(np.unique(days)) >= 28).all():  # monthly or yearly rows
         cycles.remove("weekday")
-    return Date(name, order, tuple(cycles))  # type: ignore[arg-type]
+    return replace(column, cycles=tuple(cycles))
 
 
 def _number(table: Table, name: str, spellings: Spellings, warn: Warn) -> Number | Category:
@@ -163,35 +212,4 @@ def _number(table: Table, name: str, spellings: Spellings, warn: Warn) -> Number
                 "or name the column in --categorical or --ignore."
             )
         warn(f"{mixture} in {counted(parsed.unreadable.size)}, so it was read as labels.")
-    return Category(name)
-
-
-def is_named_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(folded_name(name)) or _CAMEL_ID_NAME.fullmatch(name))
-
-
-def screen(table: Table, column: Column) -> Column | Unusable:
-    """Set aside a column that only identifies rows; repeated IDs are labels, not amounts."""
-    identifier = Unusable(IDENTIFIER)
-    if isinstance(column, Category):
-        levels = read_levels(table[column.name])
-        counts = levels.counts()[[key != "" for key in levels.keys]]
-        return identifier if counts.size >= max(8, 0.9 * counts.sum()) else column
-    if isinstance(column, Date):
-        return column
-    named = is_named_id(column.name)
-    counter = bool(_COUNTER_NAME.fullmatch(folded_name(column.name)))
-    values = column.parse(table).values
-    # A column with no telling name must count the rows, so its first cells rule most out.
-    if not (named or counter or values[:3].tolist() in ([0, 1, 2], [1, 2, 3])):
-        return column
-    values = values[np.isfinite(values)]
-    if (values != np.round(values)).any():
-        return column
-    if not (named or counter):
-        alone = len(table.names) == 2  # a table's only predictor may count 1, 2, 3
-        counts_rows = not alone and values.size >= 30 and (np.diff(values) == 1).all()
-        return identifier if counts_rows else column
-    if np.unique(values).size >= (0.9 if named else 1) * values.size:
-        return identifier
-    return Category(column.name) if named else column
+    return category(table, name)

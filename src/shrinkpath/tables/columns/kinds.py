@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...text import counted, number, quoted
 from ...threads import Item, Result, parallel_map
-from ..cells.dates import CYCLES, Order, days_of, is_dated, place_in_cycle, read_dates
+from ..cells.dates import CYCLES, Order, days_of, is_dated, is_real, place_in_cycle, read_dates
 from ..cells.levels import Levels, read_levels
-from ..cells.numbers import Mark, Spellings, is_numeric, is_symbol
-from ..cells.spelling import SAMPLE, Parsed, as_text, folded, sample
+from ..cells.numbers import Mark, Spellings, is_numeric, is_symbol, read_numbers
+from ..cells.spelling import SAMPLE, Cells, Parsed, as_text, captures, folded, parse_text, sample
+from ..cells.times import SECONDS, read_durations, times_of_day
 from ..read.table import Table
+from ..schema import Floats
 
 Variable = np.ndarray | Levels
 Key = tuple[str, str]  # a column's name, and "" or the part of a date
@@ -33,6 +38,11 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
     unit: str = ""
     words: tuple[str, ...] = ()  # stray words that training took as missing
     typical: float = 0.0  # a usual size, to notice a percentage given as a fraction
+    codes: Floats = ()  # values, such as -999, that stand for a missing one
+
+    @property
+    def number_key(self) -> Key:
+        return self.name, ""
 
     def parse(self, table: Table) -> Parsed:
         mark, unit, written = self.mark, self.unit, ""
@@ -46,7 +56,8 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
         parsed = table.numbers(self.name, mark, unit)
         if (written == "%") != (self.unit == "%"):
             self._check_percent(parsed.values, 100 if written == "%" else 0.01)
-        return parsed
+        stated = read_numbers(pa.array(table.reading.missing, pa.string())).values
+        return parsed.without([*self.codes, *stated])
 
     def _check_percent(self, values: np.ndarray, factor: float) -> None:
         size = typical_size(values)
@@ -62,7 +73,7 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
     def read(self, table: Table, warn: Warn) -> Variables:
         parsed = self.parse(table)
         _report_unreadable(table, self.name, parsed, "a number", self.words, warn)
-        return {(self.name, ""): parsed.values}
+        return {self.number_key: parsed.values}
 
 
 class Category(msgspec.Struct, frozen=True, tag="category", tag_field="kind"):
@@ -70,9 +81,14 @@ class Category(msgspec.Struct, frozen=True, tag="category", tag_field="kind"):
 
     name: str
     boolean: bool = False
+    cased: tuple[str, ...] = ()  # the keys of levels that letter case tells apart
+    joined: tuple[str, ...] = ()  # an example of spellings that were taken as one level
+
+    def levels(self, cells: Cells) -> Levels:
+        return read_levels(cells, self.boolean, self.cased)
 
     def read(self, table: Table, warn: Warn) -> Variables:
-        return {(self.name, ""): read_levels(table[self.name], self.boolean)}
+        return {(self.name, ""): self.levels(table[self.name])}
 
 
 class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
@@ -80,23 +96,80 @@ class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
 
     name: str
     order: Order | None = None  # for a file that doesn't show its own
-    cycles: tuple[Literal["month", "weekday", "hour"], ...] = ()
+    cycles: tuple[str, ...] = ()
+    zone: str = "UTC"  # that times with a zone are moved to; with none, they stay as written
+    codes: Floats = ()  # days that stand for a missing date
+
+    @property
+    def number_key(self) -> Key:
+        return self.name, "year"
 
     def parse(self, table: Table) -> Parsed:
-        return read_dates(table[self.name], date_order(table, self.name, self.order) or "dmy")
+        order = date_order(table, self.name, self.order) or "dmy"
+        parsed = read_dates(table[self.name], order, self.zone)
+        stated = read_dates(pa.array(table.reading.missing, pa.string()), order).values
+        return parsed.without([*self.codes, *stated, *parsed.values[~is_real(parsed.values)]])
 
     def read(self, table: Table, warn: Warn) -> Variables:
         parsed = self.parse(table)
         _report_unreadable(table, self.name, parsed, "a date", (), warn)
-        variables: Variables = {(self.name, "year"): 1970 + parsed.values / DAYS_A_YEAR}
-        for cycle in self.cycles:
-            labels = [*CYCLES[cycle], ""]
-            codes = place_in_cycle(parsed.values, cycle)
-            variables[self.name, cycle] = Levels(codes, labels, labels)
-        return variables
+        years = 1970 + parsed.values / DAYS_A_YEAR
+        return {self.number_key: years} | _cycles(self.name, self.cycles, parsed.values)
 
 
-Column = Number | Category | Date
+class TimeOfDay(msgspec.Struct, frozen=True, tag="time", tag_field="kind"):
+    """A column of times on the clock: a trend through the day, and a category for the hour."""
+
+    name: str
+    cycles: tuple[str, ...] = ("hour",)
+
+    @property
+    def number_key(self) -> Key:
+        return self.name, "hour later"
+
+    def parse(self, table: Table) -> Parsed:
+        return parse_text(table[self.name], times_of_day)
+
+    def read(self, table: Table, warn: Warn) -> Variables:
+        parsed = self.parse(table)
+        _report_unreadable(table, self.name, parsed, "a time of day", (), warn)
+        hours, days = (parsed.values / SECONDS[unit] for unit in ("hour", "day"))
+        return {self.number_key: hours} | _cycles(self.name, self.cycles, days)
+
+
+class Duration(msgspec.Struct, frozen=True, tag="duration", tag_field="kind"):
+    """A column of lengths of time, as a number of some `unit`."""
+
+    name: str
+    unit: Literal["second", "minute", "hour", "day"] = "second"
+
+    @property
+    def number_key(self) -> Key:
+        return self.name, self.unit
+
+    def parse(self, table: Table) -> Parsed:
+        parsed = read_durations(table[self.name])
+        return Parsed(parsed.values / SECONDS[self.unit], parsed.unreadable)
+
+    def read(self, table: Table, warn: Warn) -> Variables:
+        parsed = self.parse(table)
+        _report_unreadable(table, self.name, parsed, "a length of time", (), warn)
+        return {self.number_key: parsed.values}
+
+
+Column = Number | Category | Date | TimeOfDay | Duration
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A column that can't be used, and why."""
+
+    reason: str
+
+
+def _cycles(name: str, cycles: Sequence[str], days: np.ndarray) -> Variables:
+    labels = {cycle: [*CYCLES[cycle], ""] for cycle in cycles}
+    return {(name, c): Levels(place_in_cycle(days, c), labels[c], labels[c]) for c in cycles}
 
 
 def read_variables(table: Table, columns: Sequence[Column], warn: Warn) -> Variables:
@@ -108,21 +181,16 @@ def read_variables(table: Table, columns: Sequence[Column], warn: Warn) -> Varia
         owner = owners.setdefault(table.find(column.name), column.name)
         if owner != column.name:  # two names that differ only in case, and one is absent
             raise table.lacks([name for name in (owner, column.name) if name not in table.names])
-    found = by_column(lambda column, warn: column.read(table, warn), columns, len(table), warn)
+    told: dict[Column, list[str]] = {column: [] for column in columns}  # to keep their order
+    found = by_column(lambda column: column.read(table, told[column].append), columns, len(table))
+    for message in chain(*told.values()):
+        warn(message)
     return {key: values for variables in found for key, values in variables.items()}
 
 
-def by_column(
-    task: Callable[[Item, Warn], Result], items: Sequence[Item], rows: int, warn: Warn
-) -> list[Result]:
-    """Run a task for each column, on threads if they are long. Warnings keep their order."""
-    if rows < _WORTH_THREADS:
-        return [task(item, warn) for item in items]
-    told: list[list[str]] = [[] for _ in items]
-    results = parallel_map(lambda k: task(items[k], told[k].append), range(len(items)))
-    for message in chain(*told):
-        warn(message)
-    return results
+def by_column(task: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+    """Run a task for each column, on threads if they are long."""
+    return list(map(task, items)) if rows < _WORTH_THREADS else parallel_map(task, items)
 
 
 def typical_size(values: np.ndarray) -> float:
@@ -134,7 +202,7 @@ def typical_size(values: np.ndarray) -> float:
 
 def decimal_mark(table: Table, spellings: Spellings) -> Mark | None:
     """Return a column's decimal mark if the user, the column or the rest of its table tells it."""
-    mark = table.decimal or spellings.mark()
+    mark = table.reading.decimal or spellings.mark()
     if mark or not spellings.doubtful():
         return mark or "."
     return "." if table.delimiter == "," else table.usual_mark
@@ -147,13 +215,15 @@ def date_order(table: Table, name: str, usual: Order | None = None) -> Order | N
         return None
     for size in (SAMPLE, len(cells)):
         text = sample(cells, size)
-        day_first, month_first = days_of(text, "dmy"), days_of(text, "mdy")
+        dates = pc.unique(captures(text, r"^(?:[a-z]+,? )?(?P<date>\d\d?\D\d\d?\D\d+)")["date"])
+        dates = dates.drop_null()
+        day_first, month_first = days_of(dates, "dmy"), days_of(dates, "mdy")
         if np.array_equal(day_first, month_first, equal_nan=True):
             return None
         lead = np.isfinite(day_first).sum() - np.isfinite(month_first).sum()
-        if table.dates or lead:
-            return table.dates or ("dmy" if lead > 0 else "mdy")
-    example = text[int(np.argmax(np.nan_to_num(day_first - month_first) != 0))].as_py()
+        if table.reading.dates or lead:
+            return table.reading.dates or ("dmy" if lead > 0 else "mdy")
+    example = dates[int(np.argmax(np.nan_to_num(day_first - month_first) != 0))].as_py()
     if re.match(r"\d+\.\d+\.", example):  # points are only written day first
         return "dmy"
     if usual:

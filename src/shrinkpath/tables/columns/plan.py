@@ -1,15 +1,31 @@
 """Which part each column plays in a fit, and the rows read accordingly."""
 
+import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...text import quoted
-from ..cells.levels import read_levels
 from ..options import Options
+from ..read.frames import OPAQUE
 from ..read.table import Table
-from .infer_types import Unusable, interpret, is_named_id, screen
-from .kinds import Category, Column, Date, Number, Warn, by_column, read_variables
+from .copies import fingerprints
+from .identifiers import is_named_id, screen
+from .infer_types import category, interpret, with_cycles
+from .kinds import (
+    Category,
+    Column,
+    Date,
+    Duration,
+    Number,
+    Unusable,
+    Warn,
+    by_column,
+    read_variables,
+)
+from .missing_codes import missing_codes
 from .records import Records
 from .target import Target, choose_target
 
@@ -19,8 +35,9 @@ _PARTS = {
     "weights": "the rows' weights",
     "group": "the groups, kept whole in every split",
 }
+_IGNORED = "ignored, as asked"
 _COMPATIBLE = {("time", "ignore"), ("group", "ignore"), ("weights", "ignore")}
-_COMPATIBLE |= {("categorical", "keep"), ("time", "keep")}
+_COMPATIBLE |= {(role, "keep") for role in ("target", "categorical", "time")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +49,11 @@ class Plan:
     roles: dict[str, str]  # of the target, weights and groups, in words
     left_out: dict[str, str]  # and why
     names: list[str]  # of all columns, in order
-    weights: Number | None
-    group: str | None
-    time: Number | Date | None
+    weights: Number | Duration | None
+    group: Category | None
+    time: Number | Duration | Date | None
+    remarks: dict[str, list[str]]  # on each column, for the user if it turns out to be used
+    has_copies: bool = False  # for parts, which can't look at each other's rows
 
     def read(self, table: Table, warn: Warn) -> Records:
         """Read the rows that have a target and some weight."""
@@ -48,29 +67,34 @@ class Plan:
         if self.time:
             times = _complete(table, self.time, "time", "a date or a number")
         if self.group:
-            levels = read_levels(table[self.group])
+            levels = self.group.levels(table[self.group.name])
             groups = np.array(levels.keys)[levels.codes]
-            _require(groups != "", table, self.group, "group", "a label")
+            _require(groups != "", table, self.group.name, "group", "a label")
         variables = read_variables(table, self.columns, warn)
         no_target = int(np.count_nonzero(~has_target))
         no_weight = len(has_target) - no_target - len(y)
-        return Records(variables, y, weights, groups, times, no_target, no_weight)
+        rows = Records(variables, y, weights, groups, times, None, no_target, no_weight)
+        return dataclasses.replace(rows, copies=fingerprints(rows)) if self.has_copies else rows
 
 
-def make_plan(table: Table, options: Options, warn: Warn) -> Plan:
+def make_plan(table: Table, options: Options) -> Plan:
     """Decide what each column means and what it is for."""
     roles = _roles(table, options)
     if len(table) == 0:
         raise ValueError("The table has column names but no rows. Give it some.")
     named = {role: name for name, role in roles.items()}
-    ignored = set(map(table.find, options.ignore))
-    target = choose_target(table, named["target"], options.loss, warn)
+    ignored, kept = (set(map(table.find, names)) for names in (options.ignore, options.keep))
+    parts = {name: _PARTS[role] for name, role in roles.items() if role in _PARTS}
+    remarks: dict[str, list[str]] = {name: [] for name in table.names}
 
-    def predictor(name: str, warn: Warn) -> Column | Unusable:
-        if name in ignored:
-            return Unusable("ignored, as asked")
-        role = roles.get(name)
-        column = Category(name) if role == "categorical" else interpret(table, name, warn)
+    def meaning(name: str) -> Column | Unusable:
+        role, warn = roles.get(name), remarks[name].append
+        if role == "ignore":
+            return Unusable(_IGNORED)
+        labels = role in ("categorical", "group")
+        column = category(table, name) if labels else interpret(table, name, warn)
+        if name in kept and isinstance(column, Category) and not column.boolean:
+            return category(table, name, as_written=True)
         if role or isinstance(column, Unusable):
             return column
         column = screen(table, column)
@@ -81,20 +105,39 @@ def make_plan(table: Table, options: Options, warn: Warn) -> Plan:
             )
         return column
 
-    parts = {name: _PARTS[role] for name, role in roles.items() if role in _PARTS}
-    names = [name for name in table.names if name not in parts]
-    found = dict(zip(names, by_column(predictor, names, len(table), warn), strict=True))
+    found = dict(zip(table.names, by_column(meaning, table.names, len(table)), strict=True))
+    exempt = kept | {named.get("weights"), named.get("time")}
+    found |= _with_codes(table, [c for name, c in found.items() if name not in exempt])
+    name = named["target"]
+    target = choose_target(table, found[name], options, remarks[name].append)
+
+    def measure(role: str, *kinds: type) -> Any:
+        column = found.get(named.get(role, ""))
+        return column if column is None or isinstance(column, kinds) else Number(named[role])
+
+    weights, time = measure("weights", Number, Duration), measure("time", Number, Duration, Date)
+    if isinstance(time, Date):
+        time = replace(time, zone="UTC")  # local times may run backwards
+    group = measure("group", Category)
+    found = {name: Unusable(_IGNORED) if name in ignored else found[name] for name in found}
+    found = {name: column for name, column in found.items() if name not in parts}
     columns = tuple(column for column in found.values() if not isinstance(column, Unusable))
     left_out = {name: c.reason for name, c in found.items() if isinstance(c, Unusable)}
+    return Plan(target, columns, parts, left_out, table.names, weights, group, time, remarks)
 
-    weights = time = None
-    if "weights" in named:
-        column = interpret(table, named["weights"], warn)
-        weights = column if isinstance(column, Number) else Number(named["weights"])
-    if "time" in named:
-        column = interpret(table, named["time"], warn)
-        time = column if isinstance(column, Number | Date) else Number(named["time"])
-    return Plan(target, columns, parts, left_out, table.names, weights, named.get("group"), time)
+
+def _with_codes(table: Table, columns: list[Column | Unusable]) -> dict[str, Column]:
+    """Return the columns that have a code for a missing value."""
+    values = {c: c.parse(table).values for c in columns if isinstance(c, Number | Date)}
+    codes = {column: missing_codes(values[column]) for column in values}
+    if known := {code for c in codes if isinstance(c, Number) for code in codes[c]}:
+        codes |= {c: missing_codes(values[c], known) for c in values if isinstance(c, Number)}
+    found: dict[str, Column] = {}
+    for column in filter(codes.get, codes):
+        found[column.name] = coded = replace(column, codes=column.codes + codes[column])
+        if isinstance(coded, Date):
+            found[column.name] = with_cycles(coded, coded.parse(table).values)
+    return found
 
 
 def _roles(table: Table, options: Options) -> dict[str, str]:
@@ -103,6 +146,11 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
     for role in ("target", "weights", "group", "time", "ignore", "categorical", "keep"):
         given = getattr(options, role)
         for name in map(table.find, [given] if isinstance(given, str) else given or ()):
+            if table[name].type == OPAQUE and role != "ignore":
+                raise ValueError(
+                    f"The --{role} column {quoted([name])} holds lists, records or bytes. "
+                    "Turn it into numbers or text."
+                )
             first = roles.setdefault(name, role)
             if first != role and (first, role) not in _COMPATIBLE:
                 raise ValueError(
@@ -112,7 +160,7 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
 
 
 def _complete(
-    table: Table, column: Number | Date, role: str, needed: str, least: float = -np.inf
+    table: Table, column: Number | Duration | Date, role: str, needed: str, least: float = -np.inf
 ) -> np.ndarray:
     values = column.parse(table).values
     _require(values >= least, table, column.name, role, needed)

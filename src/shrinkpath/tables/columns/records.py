@@ -18,6 +18,7 @@ class Records:
     weights: np.ndarray | None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    copies: np.ndarray | None = None  # a number that the copies of a row share, if there are any
     no_target: int = 0
     no_weight: int = 0
 
@@ -26,11 +27,16 @@ class Records:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Records":
         variables = {key: values[rows] for key, values in self.variables.items()}
-        weights, groups, times = (
+        weights, groups, times, copies = (
             None if values is None else values[rows]
-            for values in (self.weights, self.groups, self.times)
+            for values in (self.weights, self.groups, self.times, self.copies)
         )
-        return Records(variables, self.y[rows], weights, groups, times)
+        return Records(variables, self.y[rows], weights, groups, times, copies)
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """A label that rows share if they must stay on one side of every split."""
+        return self.copies if self.groups is None else self.groups
 
     def with_mean_weight_one(self) -> "Records":
         """Rescale the weights, so that their units don't pass for a sample size."""
@@ -44,7 +50,8 @@ class Records:
         """Return the rows of several pieces as one, without their groups."""
         variables = {key: _join([p.variables[key] for p in parts]) for key in parts[0].variables}
         weights = None if parts[0].weights is None else _join([part.weights for part in parts])
-        return Records(variables, _join([part.y for part in parts]), weights)
+        copies = None if parts[0].copies is None else _join([part.copies for part in parts])
+        return Records(variables, _join([part.y for part in parts]), weights, copies=copies)
 
 
 def _join(parts: list[Any]) -> Any:

@@ -9,13 +9,22 @@ import pyarrow as pa
 
 from ...losses import NAMED, Classifier, Huber, Loss, Quantile
 from ...text import counted, quoted
-from ..cells.levels import Levels, read_levels
+from ..cells.levels import Levels
 from ..cells.spelling import MISSING, folded, folded_name
-from ..options import parse_loss
+from ..options import Options, parse_loss
 from ..read.table import Table
 from ..schema import require
-from .infer_types import Unusable, interpret
-from .kinds import Category, Date, Number, Warn, unreadable_words
+from .kinds import (
+    Category,
+    Column,
+    Date,
+    Duration,
+    Number,
+    TimeOfDay,
+    Unusable,
+    Warn,
+    unreadable_words,
+)
 
 MOST_CLASSES = 100
 _FEW_VALUES = 20
@@ -29,7 +38,7 @@ LossName = Literal[
 class Target(msgspec.Struct, frozen=True):
     """What is predicted, and under which loss. The solver sees the target divided by ``scale``."""
 
-    column: Number | Category
+    column: Number | Duration | Category
     loss: LossName
     parameter: float | None = None  # a quantile's q, or Huber's delta in the target's units
     scale: float = 1.0
@@ -51,6 +60,11 @@ class Target(msgspec.Struct, frozen=True):
     def is_scaled(self) -> bool:
         """Whether the target is an amount, whose units must not decide the fit."""
         return not self.classes and self.loss != "poisson"
+
+    @property
+    def quantile(self) -> float | None:
+        """The quantile that is predicted, if it is one."""
+        return {"absolute": 0.5, "quantile": self.parameter}.get(self.loss)
 
     @property
     def scores(self) -> int:
@@ -88,8 +102,8 @@ class Target(msgspec.Struct, frozen=True):
     def read(self, table: Table) -> np.ndarray:
         """Return each row's value, or its place in ``classes``; NaN where it has none."""
         if isinstance(self.column, Category):
-            levels = read_levels(table[self.name], self.column.boolean)
-            known = read_levels(pa.array(self.classes), self.column.boolean)
+            levels = self.column.levels(table[self.name])
+            known = self.column.levels(pa.array(self.classes))
             places = {known.keys[code]: place for place, code in enumerate(known.codes)}
             if new := [
                 s for k, s in zip(levels.keys, levels.labels, strict=True) if k and k not in places
@@ -104,26 +118,30 @@ class Target(msgspec.Struct, frozen=True):
         return np.where(np.isnan(values), np.nan, np.searchsorted(self.values, values))
 
 
-def choose_target(table: Table, name: str, loss: Any, warn: Warn) -> Target:
-    """Decide whether a column holds numbers or classes, and check that ``loss`` suits it."""
-    given, parameter = (None, None) if loss is None else parse_loss(loss)
+def choose_target(table: Table, column: Column | Unusable, options: Options, warn: Warn) -> Target:
+    """Decide whether a column holds numbers or classes, and check that the loss suits it."""
+    name = table.find(options.target)
+    given, parameter = (None, None) if options.loss is None else parse_loss(options.loss)
     classify = None if given is None else isinstance(NAMED.get(given), Classifier)
-    column = interpret(table, name, warn)
     subject = f"The target {quoted([name])}"
-    if isinstance(column, Unusable | Date):
-        reason = "dates" if isinstance(column, Date) else column.reason
+    if isinstance(column, Unusable | Date | TimeOfDay):
+        reason = column.reason if isinstance(column, Unusable) else "dates or times"
         raise ValueError(f"{subject} is {reason}. Choose a column of numbers or labels.")
-    if pa.types.is_dictionary(table[name].type):  # whole numbers, stored as categories
-        column, classify = Number(name), classify is not False
+    if isinstance(column, Duration):
+        column = Duration(name)
+        warn(f"{subject} is a length of time, so it is predicted in seconds.")
+    stored = table[name].type
+    if pa.types.is_dictionary(stored) and pa.types.is_integer(stored.value_type):
+        column, classify = Number(name), classify is not False  # classes that are whole numbers
     values: list[float] = []
     if isinstance(column, Category) and classify is not False:
-        classes = _sorted_labels(read_levels(table[name], column.boolean))
+        classes = _sorted_labels(column.levels(table[name]))
         if doubtful := [
             c for c, key in zip(classes, folded(classes), strict=True) if key in MISSING
         ]:
             warn(f"{subject} has {quoted(doubtful)} as a class. Only empty cells are missing.")
     else:
-        column = column if isinstance(column, Number) else Number(name)
+        column = Number(name) if isinstance(column, Category) else column
         numbers = _numbers(table, column)
         found, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
         if classify is None:
@@ -155,7 +173,7 @@ def choose_target(table: Table, name: str, loss: Any, warn: Warn) -> Target:
     return Target(column, chosen, classes=tuple(classes), values=tuple(values))
 
 
-def _numbers(table: Table, column: Number) -> np.ndarray:
+def _numbers(table: Table, column: Number | Duration) -> np.ndarray:
     parsed = column.parse(table)
     if parsed.unreadable.size:
         raise ValueError(

@@ -9,7 +9,8 @@ from ...path import as_path
 from ...results import Path
 from ...validation.judging import Assessment
 from ..model.calibration import Odds, Spread, class_chances
-from ..model.findings import Coefficient, Confusion, Curves, ErrorEstimate, Scatter
+from ..model.drift import Drift
+from ..model.findings import Coefficient, Confusion, Curves, ErrorEstimate, Gain, Scatter
 from ..model.model import Model
 from ..options import Options
 from ..schema import floats
@@ -26,8 +27,9 @@ def assemble(found: Analysis, options: Options, source: str | None) -> Model:
     path = as_path(trained.tuning.problem, trained.tuning.curve.solution())
     error, (intercept, coef) = _in_own_units(found.error), trained.line
     coefficients = tuple(_coefficients(found, path.deviation))
-    calibration, held_out = _calibrate(found, options.seed)
+    calibration, drift, held_out = _calibrate(found, options.seed)
     leaks = leak_warnings(found.sample, bool(plan.target.classes), error, coefficients)
+    notes = [*found.notes, *column_notes.spelling_notes(plan, encoding)]
     order = ", each tested after its training rows in time" if options.time else ""
     whole = ", with groups kept whole" if options.group else ""
     widened = any(c.estimate in (c.lower, c.upper) and c.lower < c.upper for c in coefficients)
@@ -43,8 +45,8 @@ def assemble(found: Analysis, options: Options, source: str | None) -> Model:
         intervals=found.method + "; widened, where need be, to reach the effect" * widened,
         intercept=floats(intercept),
         coefficients=coefficients,
-        notes=(*found.notes, *[column_notes.POLYNOMIAL] * (options.degree > 1)),
-        warnings=(*leaks, *dict.fromkeys(found.warnings)),
+        notes=(*notes, *[column_notes.POLYNOMIAL] * (options.degree > 1)),
+        warnings=(*leaks, *dict.fromkeys([*column_notes.remarks(plan, encoding), *found.warnings])),
         treatments=tuple(column_notes.treatments(plan, encoding, found.summaries)),
         columns=column_notes.used_columns(plan, encoding),
         encoding=encoding,
@@ -52,15 +54,19 @@ def assemble(found: Analysis, options: Options, source: str | None) -> Model:
         calibration=calibration,
         curves=_curves(trained, path),
         held_out=held_out,
+        drift=drift,
     )
 
 
 def _in_own_units(error: Assessment) -> ErrorEstimate:
     """Return an assessment's figures, with a squared error as its root."""
     figures = np.array([error.value, error.lower, error.upper, error.baseline])
+    gains = np.array([error.gain, error.gain.lower, error.gain.upper])
     if error.metric == "mse":
-        return ErrorEstimate("rmse", *np.sqrt(figures).tolist())
-    return ErrorEstimate(error.metric, *figures.tolist())
+        figures = np.sqrt(figures)
+        gains = figures[-1] - np.sqrt(np.maximum(error.baseline - gains, 0))
+    metric = "rmse" if error.metric == "mse" else error.metric
+    return ErrorEstimate(metric, *figures.tolist(), gain=Gain(*gains.tolist()))  # type: ignore[misc]
 
 
 def _coefficients(found: Analysis, spreads: np.ndarray) -> Iterator[Coefficient]:
@@ -80,18 +86,27 @@ def _coefficients(found: Analysis, spreads: np.ndarray) -> Iterator[Coefficient]
             yield Coefficient(name, estimate, low, high, term.column, spread, term.versus, label)
 
 
-def _calibrate(found: Analysis, seed: int) -> tuple[Spread | Odds | None, Scatter | Confusion]:
+def _calibrate(
+    found: Analysis, seed: int
+) -> tuple[Spread | Odds | None, Drift | None, Scatter | Confusion]:
     """From out-of-fold predictions, learn intervals or probabilities, and how they compare."""
     target, rows, held_out = found.trained.target, found.sample, found.held_out
     tested = np.flatnonzero(np.isfinite(held_out.reshape(len(rows), -1)[:, 0]))
     if len(tested) < len(rows):  # the earliest, under --time
         rows, held_out = rows[tested], held_out[tested]
     if not target.classes:
-        spread = Spread.learn(found.trained.encoding, rows, held_out, seed)
-        return spread, Scatter.of(held_out, rows.y)
+        errors, drift = rows.y - held_out, None
+        if found.plan.time and found.forecasts and rows.times is not None:
+            end = float(rows.times.max())
+            drift, errors = Drift.learn(found.plan.time, end, found.forecasts, errors)
+            if target.quantile:  # each fold's line ran through its mean
+                errors -= np.quantile(errors, target.quantile)
+        spread = Spread.learn(found.trained.encoding, rows, held_out, errors, seed)
+        return spread, drift, Scatter.of(held_out, rows.y)
     odds = Odds.learn(rows, held_out) if target.loss == "hinge" else None
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    return odds, Confusion.of(class_chances(held_out, odds), target.for_solver(rows.y), weights)
+    chances = class_chances(held_out, odds)
+    return odds, None, Confusion.of(chances, target.for_solver(rows.y), weights)
 
 
 def _curves(trained: Trained, path: Path) -> Curves:

@@ -1,16 +1,22 @@
 """An account, for the user, of what was done to each column and row."""
 
+import shlex
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from ...text import counted, quoted
-from ..columns.infer_types import IDENTIFIER
-from ..columns.kinds import Category, Column, Date, Number
+from ..columns.identifiers import IDENTIFIER
+from ..columns.kinds import Category, Column, Date, Number, TimeOfDay
 from ..columns.plan import Plan
+from ..columns.records import Records
 from ..model.findings import Treatment
 from ..terms.encoding import Encoding
 from ..terms.features import LevelFeature, NumberFeature
 from ..terms.summaries import LevelSummary, NumberSummary, Summaries
 
+_FEWEST_DATES = 12  # each with the same number of rows, to make a series
 POLYNOMIAL = "In the polynomial's terms, each number is measured from its mean."
 
 
@@ -33,20 +39,80 @@ def treatments(plan: Plan, encoding: Encoding, summaries: Summaries) -> Iterator
             yield Treatment(
                 name, "left out", reason + " (--keep uses one)" * (reason == IDENTIFIER)
             )
-        elif isinstance(column, Date):
+        elif isinstance(column, Category):
+            feature, summary = features[name, ""], summaries[name, ""]
+            assert isinstance(feature, LevelFeature)
+            yield Treatment(
+                name, "yes/no" if column.boolean else "category", _levels(feature, summary)
+            )
+        elif isinstance(column, Date | TimeOfDay):
             cycles = [cycle for cycle in column.cycles if (name, cycle) in features]
             detail = "a trend" + "".join(f", the {cycle}" for cycle in cycles)
-            yield Treatment(name, "date", detail + _missing(summaries[name, "year"]))
-        elif isinstance(feature := features[name, ""], NumberFeature):
-            assert isinstance(column, Number)
-            unit = {"": "", "%": " (5% is read as 0.05)"}.get(column.unit, f", in {column.unit}")
-            detail = f"{feature.low:.7g} to {feature.high:.7g}{unit}"
-            detail += f"; mean {feature.mean:.7g}"
-            yield Treatment(name, "number", detail + _missing(summaries[name, ""]))
+            use: Any = "date" if isinstance(column, Date) else "time"
+            yield Treatment(name, use, detail + _missing(summaries[column.number_key]))
         else:
-            boolean = isinstance(column, Category) and column.boolean
-            detail = _levels(feature, summaries[name, ""])
-            yield Treatment(name, "yes/no" if boolean else "category", detail)
+            number = features[column.number_key]
+            assert isinstance(number, NumberFeature)
+            use = "number" if isinstance(column, Number) else "duration"
+            unit = column.unit + "s" * (use == "duration")
+            detail = f"{number.low:.7g} to {number.high:.7g}"
+            detail += {"": "", "%": " (5% is read as 0.05)"}.get(unit, f", in {unit}")
+            detail += f"; mean {number.mean:.7g}{_missing(summaries[column.number_key])}"
+            yield Treatment(name, use, detail)
+
+
+def remarks(plan: Plan, encoding: Encoding) -> Iterator[str]:
+    """Yield what deserves a look in the columns that play a part."""
+    columns = (plan.target.column, *used_columns(plan, encoding))
+    coded: dict[str, list[str]] = {}
+    for column in columns:
+        for code in getattr(column, "codes", ()):
+            shown = np.datetime64(int(code), "D") if isinstance(column, Date) else f"{code:.15g}"
+            coded.setdefault(str(shown), []).append(column.name)
+    for shown, names in coded.items():
+        yield (
+            f"Took {shown} as missing in {quoted(names, 20)}: it lies far from all other "
+            "values. If it is real, give --keep for the column. --missing names other such codes."
+        )
+    for name in dict.fromkeys([*(column.name for column in columns), *plan.roles]):
+        yield from plan.remarks[name]
+
+
+def spelling_notes(plan: Plan, encoding: Encoding) -> Iterator[str]:
+    """Say where letter case was ignored, and where it tells levels apart."""
+    for column in (plan.target.column, *used_columns(plan, encoding)):
+        if isinstance(column, Category) and column.joined:
+            yield (
+                f"Took spellings such as {quoted(column.joined)} in {quoted([column.name])} as one "
+                "level; --keep keeps them apart."
+            )
+        elif isinstance(column, Category) and column.cased:
+            yield (
+                f"Took letter case to tell levels of {quoted([column.name])} apart. If it "
+                "doesn't, write them alike."
+            )
+
+
+def copies_note(count: int, among: str = "") -> str:
+    return (
+        f"{counted(count)}{among} {'is a copy' if count == 1 else 'are copies'} of others in every "
+        "column used. Copies stay in one fold; if they are separate cases, give --independent."
+    )
+
+
+def series_notes(plan: Plan, rows: Records) -> Iterator[str]:
+    """Point out rows that look like a series in time, if they weren't tested as one."""
+    for column in plan.columns if plan.time is None else ():
+        if isinstance(column, Date) and "birth" not in column.name.lower():
+            years = np.asarray(rows.variables[column.number_key])
+            counts = np.unique(years[np.isfinite(years)], return_counts=True)[1]
+            if len(counts) >= _FEWEST_DATES and np.mean(counts == np.median(counts)) > 0.8:
+                yield (
+                    f"The rows look like a series in {quoted([column.name])}. The error is for "
+                    "rows among these dates, and is not a forecast's error: for that, give "
+                    f"--time {shlex.quote(column.name)}."
+                )
+                return
 
 
 def _missing(summary: NumberSummary | LevelSummary) -> str:

@@ -40,6 +40,8 @@ def leak_warnings(
 
 def _near_copies(rows: Records, has_classes: bool) -> dict[str, float]:
     """Return the columns that alone explain nearly all of the target, and how much."""
+    if rows.copies is not None:
+        rows = rows[np.unique(rows.copies, return_index=True)[1]]
     if len(rows) > _MOST_ROWS:
         rows = rows[np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)]
     # Ranks catch a logarithm or a rescaling of the target; classes are compared one-hot.

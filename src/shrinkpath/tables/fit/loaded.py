@@ -15,9 +15,11 @@ from ...validation.judging import Assessment, Outcome, judge
 from ...validation.metrics import as_metric
 from ...validation.resampling import run_tasks
 from ...validation.tuning import tune
+from ..columns.copies import find_copies
 from ..columns.plan import make_plan
 from ..columns.records import Records
 from ..columns.target import Target
+from ..model.drift import Forecasts
 from ..options import Options
 from ..read.source import read_table
 from ..terms.encoding import Encoding
@@ -39,15 +41,19 @@ def analyse_table(source: Any, options: Options) -> Analysis:
     """Run the procedure on a file or a data frame."""
     told: list[str] = []
     with Progress("Fitting", FOLDS + 3) as progress:
-        table = read_table(source, [options.target], **options.reading)
+        table = read_table(source, options.columns, **options.reading)
         progress.advance()
-        plan = make_plan(table, options, told.append)
+        plan = make_plan(table, options)
         rows, notes = plan.read(table, told.append), table.notes
         del table  # its text is several times the size of the rows
         notes += column_notes.row_notes(plan.target.name, rows.no_target, rows.no_weight)
         if len(rows) < FOLDS:
             raise _too_few(f"{counted(len(rows))} with a target and weight", "row")
         rows = rows.with_mean_weight_one()
+        if not options.independent and (copies := find_copies(rows)) is not None:
+            rows = replace(rows, copies=copies)
+            notes.append(column_notes.copies_note(len(rows) - len(np.unique(copies))))
+        notes += column_notes.series_notes(plan, rows)
         progress.advance()
 
         summaries = summarise(rows.variables, rows.weights)
@@ -70,6 +76,7 @@ def analyse_table(source: Any, options: Options) -> Analysis:
         method=method,
         notes=notes,
         warnings=told,
+        forecasts=loaded.forecasts(),
     )
 
 
@@ -80,7 +87,7 @@ class Loaded:
         self.rows, self.encoding, self.target, self.options = rows, encoding, target, options
         self.X, y = encoding.design(rows.variables), target.for_solver(rows.y)
         self.unscaled = pose(self.X, y, loss=target.solver_loss(), weights=rows.weights)
-        self.all = folds.Rows.of(self.unscaled, y, rows.groups)
+        self.all = folds.Rows.of(self.unscaled, y, rows.units)
         units, noun = self._units(self.all)
         if units < 3:
             raise _too_few(counted(units, noun), noun)
@@ -111,6 +118,16 @@ class Loaded:
         metric = as_metric(REPORTED.get(self.target.loss), problem.loss)
         return final, judge(problem, self.outer, metric, outcomes, final.tuned_error)
 
+    def forecasts(self) -> Forecasts | None:
+        """Under --time, return each tested row's fold and horizon."""
+        if (times := self.rows.times) is None:
+            return None
+        fold, horizon = np.full(len(times), -1), np.zeros(len(times))
+        for k in range(len(self.outer)):
+            test = self.outer.test(k) > 0
+            fold[test], horizon[test] = k, times[test] - times[self.outer.train(k) > 0].max()
+        return Forecasts(fold[fold >= 0], horizon[fold >= 0])
+
     def _try(self, k: int) -> Outcome:
         """Train on outer fold k, and score its test rows."""
         rows, chosen = self.rows, self.outer.train(k) > 0
@@ -135,9 +152,9 @@ class Loaded:
     def _units(self, rows: folds.Rows) -> tuple[int, str]:
         """Count what splits can keep apart: rows, groups, or the times at which they start."""
         if self.rows.times is None:
-            return rows.units.max() + 1, "row" if rows.groups is None else "group"
+            return rows.units.max() + 1, "row" if self.rows.groups is None else "group"
         starts = np.unique(rows.starts(self.rows.times[rows.positions]))
-        return starts.size, "distinct time" if rows.groups is None else "starting time"
+        return starts.size, "distinct time" if self.rows.groups is None else "starting time"
 
     def _split_plan(self, rows: folds.Rows) -> Any:
         units, _ = self._units(rows)

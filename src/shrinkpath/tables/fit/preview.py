@@ -10,22 +10,25 @@ import pyarrow as pa
 
 from ...design.passes import Passes
 from ...design.shards import naming
-from ..cells.spelling import as_text, sample
-from ..columns.infer_types import Unusable, screen
-from ..columns.kinds import Number, Warn
+from ..cells.spelling import sample
+from ..columns.copies import find_copies
+from ..columns.identifiers import screen
+from ..columns.kinds import Number, Unusable
 from ..columns.plan import Plan, make_plan
 from ..options import Options
 from ..read.layout import blank
+from ..read.parquet import stacked
 from ..read.parts import Part
 from ..read.table import Table
+from . import column_notes
 from .scan import as_it_is
 
 _HEAD_PARTS, _HEAD_CELLS = 16, 1_000_000
 _MOST_EXAMPLES = 1000
 
 
-def plan_parts(parts: list[Part], options: Options, warn: Warn) -> tuple[Plan, list[str]]:
-    """Decide what the columns mean from the first rows of some parts. Also return reading's notes.
+def plan_parts(parts: list[Part], options: Options) -> tuple[Plan, list[str]]:
+    """Decide what the columns mean from the first rows of some parts. Also return notes on them.
 
     Sorted rows could hide a class, or all of a column's values, so those columns are read whole.
     """
@@ -43,7 +46,7 @@ def plan_parts(parts: list[Part], options: Options, warn: Warn) -> tuple[Plan, l
     if not heads:
         raise ValueError("The table has column names but no rows. Give it some.")
     first = heads[0]
-    cells = _stacked([table.cells for table in heads])
+    cells = stacked([table.cells for table in heads]).combine_chunks()
     empty = [name for name in first.names if _is_blank(cells[name])]
     wanted = list(dict.fromkeys([first.find(options.target), *empty]))
 
@@ -53,10 +56,10 @@ def plan_parts(parts: list[Part], options: Options, warn: Warn) -> tuple[Plan, l
                 yield {name: _distinct(pa.table({name: table[name]})) for name in wanted}
 
     def union(one: Any, other: Any) -> Any:
-        return {name: _distinct(_stacked([one[name], other[name]])) for name in wanted}
+        return {name: _distinct(stacked([one[name], other[name]])) for name in wanted}
 
     found = Passes(parts, {}, examples).total(as_it_is, dict, union)
-    plan = make_plan(replace(first, cells=_stacked([cells, *found.values()])), options, warn)
+    plan = make_plan(replace(first, cells=stacked([cells, *found.values()])), options)
     # A column that counts the rows does so only within one head.
     named = {first.find(name) for name in options.keep}
     numbers = [c for c in plan.columns if isinstance(c, Number) and c.name not in named]
@@ -66,7 +69,14 @@ def plan_parts(parts: list[Part], options: Options, warn: Warn) -> tuple[Plan, l
         if first.matches(column.name) and isinstance(verdict := screen(first, column), Unusable)
     }
     columns = tuple(column for column in plan.columns if column.name not in counters)
-    return replace(plan, columns=columns, left_out=plan.left_out | counters), first.notes
+    plan = replace(plan, columns=columns, left_out=plan.left_out | counters)
+    rows = plan.read(replace(first, cells=cells), lambda _: None)  # the passes will warn
+    notes = [*first.notes, *column_notes.series_notes(plan, rows)]
+    if not options.independent and (copies := find_copies(rows)) is not None:
+        among = f" of the {len(rows):,} first looked at"
+        notes.append(column_notes.copies_note(len(rows) - len(np.unique(copies)), among))
+        plan = replace(plan, has_copies=True)
+    return plan, notes
 
 
 def _is_blank(cells: Any) -> bool:
@@ -76,22 +86,3 @@ def _is_blank(cells: Any) -> bool:
 def _distinct(table: pa.Table) -> pa.Table:
     values = table.column(0).unique()
     return pa.table([values.take(np.arange(min(len(values), _MOST_EXAMPLES)))], table.column_names)
-
-
-def _stacked(tables: list[pa.Table]) -> pa.Table:
-    """Join tables by column name. A column that is text in any is text in all."""
-    texts = {f.name for table in tables for f in table.schema if pa.types.is_string(f.type)}
-    alike = [
-        pa.table(
-            [
-                as_text(cells) if name in texts else cells
-                for name, cells in zip(table.column_names, table.columns, strict=True)
-            ],
-            table.column_names,
-        )
-        for table in tables
-    ]
-    try:
-        return pa.concat_tables(alike, promote_options="permissive").combine_chunks()
-    except pa.ArrowException as error:
-        raise ValueError(f"The files' columns differ ({error}). Save them all alike.") from None

@@ -16,6 +16,7 @@ from ...validation.tuning import Search, Tuning, pose_search
 from ..columns.plan import Plan
 from ..columns.records import Records
 from ..columns.target import Target
+from ..model.drift import Forecasts
 from ..options import Options
 from ..terms.encoding import Encoding
 from ..terms.summaries import Summaries
@@ -85,3 +86,4 @@ class Analysis:
     method: str  # where those come from, in words
     notes: list[str]
     warnings: list[str]
+    forecasts: Forecasts | None = None  # under --time

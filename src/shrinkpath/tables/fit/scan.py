@@ -51,7 +51,7 @@ class Reader:
             told: list[str] = []
             with naming(part.path):
                 rows = self.plan.read(table, told.append)
-            cell, units = self.dealer(len(rows), rows.y, rows.groups, (part.number, count))
+            cell, units = self.dealer(len(rows), rows.y, rows.units, (part.number, count))
             if self.width is None:
                 yield Piece(rows, cell, units, "", [f"In {part.path.name}: {m}" for m in told])
                 continue

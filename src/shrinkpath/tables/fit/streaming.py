@@ -50,10 +50,9 @@ def analyse_files(files: list[Path], options: Options, scheduler: str | None) ->
     """Run the procedure on files, with the current Dask scheduler or the one at an address."""
     if options.time:
         refuse("--time", "Leave it out")
-    told: list[str] = []
     with _cluster(scheduler), Progress("Fitting", 4) as progress:
         parts = cut_into_parts(files)
-        plan, notes = plan_parts(parts, options, told.append)
+        plan, notes = plan_parts(parts, options)
         if isinstance(plan.target.solver_loss(), PiecewiseLinear):
             nearest = "logistic" if plan.target.classes else "huber"
             refuse(f"--loss {options.loss}", f"Use --loss {nearest}")
@@ -88,7 +87,7 @@ def analyse_files(files: list[Path], options: Options, scheduler: str | None) ->
         bounds=bounds,
         method=method,
         notes=notes,
-        warnings=told + stream.census.warnings,
+        warnings=stream.census.warnings,
     )
 
 
@@ -97,6 +96,7 @@ class Stream:
 
     def __init__(self, passes: Passes, plan: Plan, options: Options, dealer: Dealer) -> None:
         self.passes, self.target, self.options = passes, plan.target, options
+        self.grouped = bool(plan.group or plan.has_copies)
         self.outer, self.inner = dealer.folds(0), dealer.folds(1)
         self.census: Census = passes.total(as_it_is, partial(Census.of, self.outer.cell), add)
         self.tested = [k for k, target in enumerate(self.census.targets) if target.weight]
@@ -124,7 +124,7 @@ class Stream:
         shards = Shards(self.passes, encoder, max(encoding.width, 1), FOLDS + 1)
         problem, search = pose_tuning(shards, None, None, target, self.options)
         self.problems[held_out] = problem
-        inner = occupied(_TUNING, problem.design, bool(self.options.group), "tuning")
+        inner = occupied(_TUNING, problem.design, self.grouped, "tuning")
         return Trained(target, encoding, tune(problem.reweighted(inner.used), inner, search))
 
     def assess(
@@ -139,7 +139,7 @@ class Stream:
             problem, scale = self.problems[k], trained[k].target.scale
             if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
                 problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
-            test = replace(_TESTING, groups=_TESTING.cell if self.options.group else None)
+            test = replace(_TESTING, groups=_TESTING.cell if self.grouped else None)
             found = shard_tally(problem, trained[k].tuning.fit, test, 0, metric)
             return found.in_units(scale ** (2 if metric.name == "mse" else 1))
 
@@ -151,10 +151,10 @@ class Stream:
             lambda k: self.passes.total(draw, predict, add) if k is None else tally(k),
             [None, *self.tested],
         )
-        gain = np.mean([fold.tuned_error for fold in folds]) - final.tuned_error
+        learning = np.mean([fold.tuned_error for fold in folds]) - final.tuned_error
         sample, scores = zip(*drawn, strict=True)
         held_out = final.target.predicted(np.concatenate(scores))
-        return from_tallies(tallies, 1.0, gain, metric), Records.join(list(sample)), held_out
+        return from_tallies(tallies, 1.0, learning, metric), Records.join(list(sample)), held_out
 
 
 def _draw(

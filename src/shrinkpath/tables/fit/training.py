@@ -8,7 +8,7 @@ from typing import Any
 from ...losses import Loss
 from ..model.model import Model
 from ..options import Options
-from ..read.parts import find_files
+from ..read.parts import find_files, is_streamed
 from .assembly import assemble
 from .loaded import analyse_table
 from .streaming import analyse_files
@@ -31,6 +31,9 @@ def fit(
     sheet: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    header: int | None = None,
+    missing: Any = (),
+    independent: bool = False,
     seed: int = 0,
 ) -> Model:
     """Predict one column of a table from the others, with an honest error and intervals.
@@ -38,8 +41,8 @@ def fit(
     Parameters
     ----------
     table : path, or pandas, Polars or Arrow table
-        A file may be CSV or TSV (also gzipped), Excel or Parquet. A pattern such as
-        "parts/*.parquet", or a folder of Parquet files, is streamed through Dask.
+        A file may be CSV or TSV (also gzipped), Excel or Parquet, or a folder of Parquet files. A
+        large folder, or a pattern such as "parts/*.parquet", is streamed through Dask.
     target : str
         The column to predict. Names are matched whatever their case and spacing.
     loss : str or Loss, optional
@@ -47,7 +50,8 @@ def fit(
     l1_ratio : float, optional
         From 0 (ridge) to 1 (lasso). By default cross-validation chooses it, with alpha.
     ignore, keep, categorical : str or list of str
-        Columns to leave out, to use although they look like IDs, and to read as labels.
+        Columns to leave out, to use as they stand (with no guess at IDs, codes for missing values
+        or slips of letter case), and to read as labels.
     group, time, weights : str, optional
         Columns that give groups to hold out whole, the order in time, and each row's weight.
     degree : int
@@ -55,6 +59,12 @@ def fit(
     encoding, sheet, decimal, dates : str, optional
         The text's encoding, the workbook's sheet, the decimal mark ("." or ","), and the order
         of day and month ("dmy" or "mdy"). Each is needed only where the file doesn't show it.
+    header : int, optional
+        How many rows hold the column names. With 0, columns are named 1, 2, 3 and so on.
+    missing : value or list of values
+        Cells that mean no value, such as -999 or "unknown".
+    independent : bool
+        Take rows that are equal as separate cases, and not as copies to keep in one fold.
     seed : int
         Decides the folds and the posterior's draws.
 
@@ -78,7 +88,10 @@ def fit(
 
 def fit_source(source: Any, options: Options, scheduler: str | None = None) -> Model:
     """Fit a file or a frame, or stream files, perhaps on the Dask cluster at an address."""
-    files = find_files(source, always=scheduler is not None)
-    found = analyse_files(files, options, scheduler) if files else analyse_table(source, options)
+    files = find_files(source)
+    if files and (scheduler or is_streamed(source, files)):
+        found = analyse_files(files, options, scheduler)
+    else:
+        found = analyse_table(source, options)
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     return assemble(found, options, path)

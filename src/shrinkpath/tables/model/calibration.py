@@ -33,13 +33,15 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
     quantiles: Floats  # the k-th of m is at probability k / (m + 1)
 
     @classmethod
-    def learn(cls, encoding: Encoding, rows: Records, held_out: np.ndarray, seed: int) -> "Spread":
-        """Learn from each row's out-of-fold prediction."""
+    def learn(
+        cls, encoding: Encoding, rows: Records, held_out: np.ndarray, errors: np.ndarray, seed: int
+    ) -> "Spread":
+        """Learn from each row's out-of-fold prediction and its error."""
         if len(rows) > _MOST_ROWS:
             chosen = np.random.default_rng(seed).choice(len(rows), _MOST_ROWS, replace=False)
-            rows, held_out = rows[chosen], held_out[chosen]
+            rows, held_out, errors = rows[chosen], held_out[chosen], errors[chosen]
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        errors, centre = rows.y - held_out, float(np.median(held_out))
+        centre = float(np.median(held_out))
         extra = np.transpose(list(_distances(encoding, rows.variables, held_out, centre)))
         intercept, coef = 1.0, np.zeros(encoding.width + extra.shape[1])
         expected = np.ones(len(rows))
@@ -48,7 +50,9 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
             design = encoding.design(rows.variables)
             stack: Any = sparse.hstack if sparse.issparse(design) else np.hstack
             sizes /= np.average(sizes, weights=weights)
-            cv = cv_path(stack([design, extra]), sizes, 5, weights=weights, alphas=20, seed=seed)
+            X, units = stack([design, extra]), rows.copies
+            units = units if units is not None and len(np.unique(units)) >= 5 else None
+            cv = cv_path(X, sizes, 5, groups=units, weights=weights, alphas=20, seed=seed)
             if cv.one_se.coef.any():  # the noise is clearly uneven
                 intercept, coef, expected = cv.best.intercept, cv.best.coef, cv.out_of_fold
         ratios = errors / np.maximum(expected, _NARROWEST)
@@ -68,9 +72,13 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
         variables: Variables,
         prediction: np.ndarray,
         level: float,
+        drift: np.ndarray | float,
         warn: Warn,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return bounds that a new row falls below, and above, with chance (1 - level) / 2."""
+        """Return bounds that a new row falls below, and above, with chance (1 - level) / 2.
+
+        `drift` is the half-width of a further error, which is independent of the noise.
+        """
         known = _probabilities(len(self.quantiles))
         if level > (widest := known[-1] - known[0]) + 1e-9:
             warn(f"The training rows support intervals of up to {widest:.1%}, so those are given.")
@@ -80,8 +88,10 @@ class Spread(msgspec.Struct, frozen=True, tag="spread", tag_field="kind"):
         if any(others):
             expected += sum(b * column for b, column in zip(others, distances, strict=True))
         expected = np.maximum(expected, _NARROWEST)
-        low, high = np.interp([(1 - level) / 2, (1 + level) / 2], known, self.quantiles)
-        return prediction + expected * low, prediction + expected * high
+        chances = [(1 - level) / 2, 0.5, (1 + level) / 2]
+        low, middle, high = np.outer(np.interp(chances, known, self.quantiles), expected)
+        below, above = np.hypot(middle - low, drift), np.hypot(high - middle, drift)
+        return prediction + middle - below, prediction + middle + above
 
 
 def _distances(

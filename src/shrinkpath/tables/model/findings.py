@@ -8,6 +8,14 @@ import numpy as np
 from ..schema import Floats, floats, require
 
 
+class Gain(msgspec.Struct, frozen=True):
+    """The baseline's error less the model's, with a 95% interval from their paired losses."""
+
+    value: float
+    lower: float
+    upper: float
+
+
 class ErrorEstimate(msgspec.Struct, frozen=True):
     """The error on rows that neither the fit nor its tuning saw, with a 95% interval.
 
@@ -19,6 +27,12 @@ class ErrorEstimate(msgspec.Struct, frozen=True):
     lower: float
     upper: float
     baseline: float
+    gain: Gain | None = None  # a version 1 file has none
+
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the gain is beyond chance."""
+        return self.gain.lower > 0 if self.gain else self.upper < self.baseline
 
 
 class Coefficient(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,7 +61,7 @@ class Treatment(msgspec.Struct, frozen=True):
     """What was done to one column of the table."""
 
     column: str
-    use: Literal["number", "category", "yes/no", "date", "role", "left out"]
+    use: Literal["number", "category", "yes/no", "date", "time", "duration", "role", "left out"]
     detail: str
 
 

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -10,14 +11,16 @@ import pyarrow as pa
 
 from ...files import refuse_overwrite, write_atomically
 from ...text import counted, number, quoted
-from ..columns.kinds import Category, Column, Date, Variables, Warn, read_variables
+from ..cells.dates import CYCLES
+from ..columns.kinds import Category, Column, Variables, Warn, read_variables
 from ..columns.target import Target
-from ..options import Options
+from ..options import Options, as_cells
 from ..read.source import read_table
 from ..read.table import Table
 from ..schema import Floats, require
 from ..terms.encoding import Encoding
 from .calibration import Odds, Spread, class_chances
+from .drift import Drift
 from .findings import (
     Coefficient,
     Confusion,
@@ -27,8 +30,7 @@ from .findings import (
     Treatment,
 )
 
-FORMAT, VERSION = "shrinkpath-model", 1
-_UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
+FORMAT, VERSION = "shrinkpath-model", 2
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,6 +72,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     calibration: Spread | Odds | None
     curves: Curves
     held_out: Scatter | Confusion
+    drift: Drift | None = None  # under --time
 
     def __post_init__(self) -> None:
         target, scores, width = self.target, self.target.scores, self.encoding.width
@@ -83,11 +86,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         require(classes == len(target.classes), "held-out results that suit the loss")
         numbers, categories = set(), set()
         for column in self.columns:
-            if isinstance(column, Date):
-                numbers.add((column.name, "year"))
-                categories |= {(column.name, str(cycle)) for cycle in column.cycles}
+            if isinstance(column, Category):
+                categories.add((column.name, ""))
             else:
-                (categories if isinstance(column, Category) else numbers).add((column.name, ""))
+                numbers.add(column.number_key)
+                cycles = {*getattr(column, "cycles", ())}.intersection(CYCLES)
+                categories |= {(column.name, cycle) for cycle in cycles}
         require({f.key for f in self.encoding.numbers} <= numbers, "a column for each number")
         require({f.key for f in self.encoding.categories} <= categories, "a column a category")
 
@@ -126,7 +130,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         level : float
             The share of new rows that ``lower`` and ``upper`` should cover.
         **reading
-            ``encoding``, ``sheet``, ``decimal`` and ``dates``, as for `fit`.
+            ``encoding``, ``sheet``, ``decimal``, ``dates``, ``header`` and ``missing``, as for
+            `fit`. The missing values of training still hold, and so does a ``header`` of 0 or 1.
 
         Returns
         -------
@@ -135,9 +140,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, got {level}. For 90%, give 0.9.")
-        rows = read_table(table, [column.name for column in self.columns], **reading)
+        rows = self._read_table(table, reading)
         told = list(rows.notes)
-        columns = self._predictions(self._read(rows, told.append), level, told.append)
+        columns = self._predictions(rows, level, told.append)
         for message in told:
             warnings.warn(message, stacklevel=2)
         predictions = pa.table(columns)
@@ -147,7 +152,20 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             return predictions.to_pandas().set_axis(table.index)
         return predictions
 
-    def _predictions(self, variables: Variables, level: float, warn: Warn) -> dict[str, Any]:
+    def _read_table(self, source: Any, reading: dict[str, Any]) -> Table:
+        reading["missing"] = self.options.missing + as_cells(reading.get("missing"))
+        if reading.get("header") is None and self.options.header in (0, 1):
+            reading["header"] = self.options.header
+        names = [column.name for column in self.columns]
+        names += [self.drift.column.name] if self.drift else []
+        table = read_table(source, names, **reading)
+        others = [t.column for t in self.treatments if t.column != self.target.name]
+        if reading.get("header") == 0 and table.names == [str(j + 1) for j in range(len(others))]:
+            return replace(table, cells=table.cells.rename_columns(others))  # it has no target
+        return table
+
+    def _predictions(self, table: Table, level: float, warn: Warn) -> dict[str, Any]:
+        variables = self._read(table, warn)
         predicted = self.target.predicted(
             self.encoding.scores(variables, self.intercept, self.coef)
         )
@@ -155,7 +173,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             chances = class_chances(predicted, self.calibration)
             named = {f"p_{label}": chances[:, k] for k, label in enumerate(self.classes)}
             return {"prediction": self.target.labels().take(chances.argmax(axis=1)), **named}
-        lower, upper = self.calibration.interval(self.encoding, variables, predicted, level, warn)
+        drift = self.drift.reach(table, level) if self.drift else 0.0
+        lower, upper = self.calibration.interval(
+            self.encoding, variables, predicted, level, drift, warn
+        )
         if self.loss == "poisson":
             lower, upper = np.maximum(lower, 0), np.maximum(upper, 0)
         return {"prediction": predicted, "lower": lower, "upper": upper}
@@ -195,39 +216,3 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def _inputs(self) -> list[str]:
         return [os.path.expanduser(self.source)] if self.source else []
-
-
-class _Stamp(msgspec.Struct):
-    format: object = None
-    version: object = None
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` or ``shrinkpath fit --model`` wrote. No code is run.
-
-    Examples
-    --------
-    >>> load(__file__)  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    ValueError: ... is not a shrinkpath model file. ...
-    """
-    remedy = "Make one with shrinkpath fit TABLE --target NAME --model FILE."
-    with open(path, "rb") as file:
-        content = file.read().removeprefix(b"\xef\xbb\xbf")
-    try:
-        stamp = msgspec.json.decode(content, type=_Stamp)
-    except _UNREADABLE:
-        stamp = _Stamp(FORMAT if FORMAT.encode() in content[:100] else None)
-    if stamp.format != FORMAT:
-        raise ValueError(f"{path} is not a shrinkpath model file. {remedy}")
-    if isinstance(stamp.version, int) and stamp.version > VERSION:
-        raise ValueError(
-            f"{path} is a version {stamp.version} model file, newer than the version {VERSION} "
-            "that this shrinkpath reads. Upgrade shrinkpath."
-        )
-    try:
-        model = msgspec.json.decode(content, type=Model)
-        require(stamp.version == VERSION, f"version {VERSION}")
-    except _UNREADABLE as error:
-        raise ValueError(f"{path} is a damaged model file ({error}). {remedy}") from None
-    return model

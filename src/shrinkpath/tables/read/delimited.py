@@ -1,6 +1,5 @@
 """A text file of separated values, read as columns of text."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -8,78 +7,62 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...text import counted, quoted
-from .layout import HEAD_ROWS, find_header, name_columns, trim
+from ..options import Reading
+from .header import HEAD_ROWS, Header, Lines, find_header
+from .layout import lay_out
 from .table import Table
 
-# What Excel writes in Western and Chinese locales.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
+# What spreadsheets write in Western and Chinese locales.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "gb18030", "big5"]
+_DELIMITERS = [",", ";", "\t", "|", " "]
+_LONGEST_CELL = 1 << 24
 
 
-def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) -> Table:
-    data, guess = _as_utf8(path, wanted, encoding)
-    notes = [f"Read the file as {guess}; if that is wrong, give --encoding."] if guess else []
-    with io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="") as text:
-        lines = list(islice(text, 10 * HEAD_ROWS))
-    if not any(line.strip() for line in lines):
-        raise ValueError(f"{path} is empty. Give a table with a row of column names.")
-    delimiter = _delimiter([line for line in lines if line.strip()][:HEAD_ROWS])
-    reader = csv.reader(lines, delimiter=delimiter)
-    try:
-        rows, ends = zip(
-            *((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True
-        )
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: {error}. Close its quotes.") from None
-    top, _ = find_header(rows, wanted)
-    if any(cell.strip() for row in rows[:top] for cell in row):
-        notes.append(f"Skipped {counted(top, 'line')} above the column names.")
-    header = rows[top]
-    widths = Counter(len(row) for row in rows[top + 1 :] if len(row) > 1)
-    width = widths.most_common(1)[0][0] if widths else len(header)
-    # Either side may end in spare separators, but every value needs a name and every name a value.
-    if any(header[width:]) or any("".join(row[len(header) :]) for row in rows[top + 1 :]):
-        width = len(header)
-    body = pa.py_buffer(data).slice(len("".join(lines[: ends[top]]).encode()))
-    cells = name_columns(_split(path, body, delimiter, width, ends[top], notes), header[:width])
-    return Table(trim(cells, notes), notes, delimiter, guess)
-
-
-def _delimiter(lines: list[str]) -> str:
-    head = "".join(lines).replace("\0", "")[:20_000]
-    if not re.search(r"[;\t|]", head):  # loading the detector takes longer than a small fit
-        return ","
+def read_delimited(path: Path, wanted: Collection[str], reading: Reading) -> Table:
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(head, delimiters=[",", ";", "\t", "|"])
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    data, guess = _as_utf8(path, reading.encoding)
+    notes = [f"Read the file as {guess}; if that is wrong, give --encoding."] if guess else []
+    with io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="") as text:
+        lines = list(islice(text, 5 * HEAD_ROWS))
+    if not (head := "".join([line[:2000] for line in lines if line.strip()][:60])):
+        raise ValueError(f"{path} is empty. Give a table with a row of column names.")
+    dialect = clevercsv.Detector().detect(head.replace("\0", "")[:20_000], _DELIMITERS)
+    delimiter = getattr(dialect, "delimiter", "") or ","  # one column has none
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows, ends = zip(*((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True)
+    header, width = _fitted(find_header(rows, wanted, reading.header), rows)
+    above = ends[header.end - 1] if header.end else 0
+    body = pa.py_buffer(data).slice(len("".join(lines[:above]).encode()))
+    cells = _split(path, body, delimiter, width, above, notes)
+    if b'"' in data:
+        _refuse_open_quote(path, data, cells, delimiter)
+    return replace(lay_out(cells, header, notes), delimiter=delimiter, guessed_encoding=guess)
 
 
-def _as_utf8(path: Path, wanted: Collection[str], encoding: str | None) -> tuple[bytes, str]:
+def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """Return the file's text, and the encoding if that was guessed and isn't UTF-8."""
-    import chardet
+    from charset_normalizer import from_bytes
 
-    data = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"{path} can't be unzipped ({error}). Save it again.") from None
-    # Western accents pass for Big5, so that is a candidate only where it spells a wanted name.
-    big5 = any(not w.isascii() and w.encode("cp950", "xmlcharrefreplace") in data for w in wanted)
-    candidates = (*_ENCODINGS, "big5") if big5 else _ENCODINGS
-    guess = partial(chardet.detect, max_bytes=len(data) + 1, include_encodings=candidates)
-    name = encoding or guess(data)["encoding"] or "utf-8"
+    data, name = path.read_bytes(), encoding
     try:
-        plain = codecs.lookup(name).name in ("ascii", "utf-8", "utf-8-sig")
-        text = data.decode(name)
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        # A table is not prose, so no share of odd characters rules an encoding out.
+        guess = name or from_bytes(data, threshold=1, cp_isolation=_ENCODINGS).best()
+        name = name or getattr(guess, "encoding", "utf_8")
+        text = data.decode(name).removeprefix("\ufeff")
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} can't be unzipped ({error}). Save it again.") from None
     except LookupError:
         raise ValueError(f"Unknown encoding {name!r}. Try utf-8, cp1252 or gb18030.") from None
     except UnicodeError as error:
@@ -87,8 +70,23 @@ def _as_utf8(path: Path, wanted: Collection[str], encoding: str | None) -> tuple
             f"{path} isn't {name} text ({error}). Give its --encoding, or if it is a workbook or "
             "Parquet, a name that ends in .xlsx or .parquet."
         ) from None
-    data = (data if plain else text.encode()).removeprefix(codecs.BOM_UTF8)
-    return data, "" if plain or encoding else name
+    return text.encode(), "" if encoding or name == "utf_8" else name.replace("_", "-")
+
+
+def _fitted(header: Header, rows: Lines) -> tuple[Header, int]:
+    """Return the header as it lies over the rows, and how many fields each row must have."""
+    names, below = header.names, [row for row in rows[header.end :] if len(row) > 1]
+    width = Counter(map(len, below)).most_common(1)[0][0] if below else len(names) or 1
+    if not header.lines:
+        return header, width
+    if not any(any(row[len(names) :]) for row in below) and not any(names[width:]):
+        return header._replace(names=names[:width]), width  # either may end in spare separators
+    firsts = {row[0] for row in below if len(row) == len(names) + 1}
+    if len(names) > 1 and len(firsts) == len(below):  # as R's write.table leaves them
+        notes = [*header.notes, "The header is one name short, so rows start with their names."]
+        lines = [["", *line] for line in header.lines]
+        return header._replace(names=["rownames", *names], lines=lines, notes=notes), width
+    return header, len(names)
 
 
 def _split(
@@ -112,7 +110,9 @@ def _split(
     try:
         cells = pyarrow.csv.read_csv(
             body,
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=_LONGEST_CELL, use_threads=False
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=True,
@@ -132,11 +132,32 @@ def _split(
             f"{quoted([ragged[0].text])}. Complete the row, or put quotes round any value that "
             f"holds {delimiter!r}."
         ) from None
-    last = cells.column(-1)[-1].as_py() if cells.num_rows else ""
-    if "\n" in last and not body.slice(max(body.size - 100, 0)).to_pybytes().rstrip().endswith(
-        b'"'
-    ):
-        raise ValueError(f"{path} never closes the quote before {quoted([last[:30]])}. Close it.")
     if remarks:
         notes.append(f"Skipped {counted(len(remarks), 'line')} with no columns: {quoted(remarks)}.")
     return cells
+
+
+def _refuse_open_quote(path: Path, data: bytes, cells: pa.Table, delimiter: str) -> None:
+    """Raise if a stray quote has made one cell of several rows, or of the rest of the file."""
+    last = cells.num_columns - 1
+    for place, column in enumerate(cells.columns):
+        tall = column.filter(pc.match_substring(column, "\n")).to_pylist()
+        strays = [cell for cell in tall if _holds_rows(cell, delimiter, place, last)]
+        if 2 * len(strays) <= len(tall):  # the column has real text of several lines
+            strays = []
+        if place == last and tall and data[-1000:].endswith(tall[-1].encode()[-1000:]):
+            strays.append(tall[-1])
+        if strays:
+            start = strays[0].splitlines()[0]
+            line = data.count(b"\n", 0, data.find(f'"{start}'.encode())) + 1
+            raise ValueError(
+                f"{path}, line {line:,}, never closes the quote before {quoted([start[:30]])}, "
+                'which joins the rows below to it. Close it, or if it is text, double it: "".'
+            )
+
+
+def _holds_rows(cell: str, delimiter: str, place: int, last: int) -> bool:
+    """Whether a cell's lines are the rest of one row, any whole rows, and the start of another."""
+    counts = [line.count(delimiter) for line in cell.split("\n") if line.strip()]
+    expected = [last - place, *[last] * (len(counts) - 2), place]
+    return counts == expected and sum(counts) > 1

@@ -1,39 +1,83 @@
 """Data frames and Python values, as Arrow cells of the few types that the column readers know."""
 
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from ...text import quoted
 from ..cells.spelling import Cells
 from .layout import name_columns
+from .table import name_keys
+
+_READABLE = (
+    *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean),
+    *(pa.types.is_string, pa.types.is_date, pa.types.is_timestamp, pa.types.is_duration),
+)
+OPAQUE = pa.binary()  # stands for every type that is none of those: lists, records, bytes
 
 
-def from_frame(frame: Any) -> pa.Table:
+def from_frame(frame: Any, wanted: Collection[str] = ()) -> pa.Table:
+    """Return a frame's columns. A pandas index is among them only if its name is `wanted`."""
+    keys, columns = set(name_keys(list(wanted))), {}
+    for place, (name, cells, is_index) in enumerate(_columns(frame)):
+        if not is_index or name_keys([str(name)])[0] in keys:
+            columns[place, str(name)] = _simplified(cells)
+    if len({len(cells) for cells in columns.values()}) > 1:
+        lengths = [f"{name}: {len(cells):,}" for (_, name), cells in columns.items()]
+        raise ValueError(f"The columns' lengths differ ({quoted(lengths, 6)}). Give equal ones.")
+    cells = pa.table(list(columns.values()), names=[""] * len(columns))
+    return name_columns(cells, [name for _, name in columns])
+
+
+def _columns(frame: Any) -> Iterator[tuple[object, Cells, bool]]:
+    """Yield each column's name and cells, and whether it is an index."""
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):  # pandas, whose names may repeat
-        named = [(name, _from_series(series)) for name, series in frame.items()]
+        yield from ((name, _from_series(series), False) for name, series in frame.items())
+        for level, name in enumerate(frame.index.names):
+            if name is not None and name not in frame.columns:
+                yield name, _from_series(frame.index.get_level_values(level).to_series()), True
     elif isinstance(frame, Mapping):
-        named = [(name, _from_series(values)) for name, values in frame.items()]
+        yield from ((name, _from_series(v), False) for name, v in _aligned(frame).items())
+    elif hasattr(frame, "get_columns"):  # Polars, whose types Arrow may lack
+        yield from ((s.name, _from_polars(s), False) for s in frame.get_columns())
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
-        cells = pa.table(frame)
-        named = list(zip(cells.column_names, cells.columns, strict=True))
+        table = pa.table(frame)
+        index = json.loads((table.schema.metadata or {}).get(b"pandas", "{}")).get("index_columns")
+        for name, cells in zip(table.column_names, table.columns, strict=True):
+            yield name, cells, name in (index or ()) or name.startswith("__index_level_")
     else:
         raise TypeError(
             f"The table must be a file's path or a pandas, Polars or Arrow table, got "
             f"{type(frame).__name__}. Columns are matched by name; for arrays, use fit_path."
         )
-    named = [(name, cells) for name, cells in named if not str(name).startswith("__index_level_")]
-    arrays = [_simplified(cells) for _, cells in named]
-    return name_columns(pa.table(arrays, names=[""] * len(arrays)), [str(n) for n, _ in named])
+
+
+def _aligned(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Put pandas Series in the order of the first one's index."""
+    aligned, index = dict(columns), None
+    for name, series in columns.items():
+        if hasattr(series, "iloc"):
+            index = series.index if index is None else index
+            if series.index.equals(index):
+                continue
+            if not index.is_unique or len(series) != len(index) or set(series.index) != set(index):
+                raise ValueError(
+                    f"Column {quoted([name])} has another index than the Series before it. Join "
+                    "them in one frame, or give their values with .to_numpy()."
+                )
+            aligned[name] = series.reindex(index)
+    return aligned
 
 
 def _from_series(values: Any) -> Cells:
-    if str(getattr(values, "dtype", "")).startswith(("period", "interval")):
-        return pa.array(values.astype("string"))
+    if str(getattr(values, "dtype", "")).startswith(("period", "interval", "Sparse")):
+        values = values.sparse.to_dense() if hasattr(values, "sparse") else values.astype("string")
     if hasattr(values, "iloc") and values.dtype == "category":
-        whole = values.cat.categories.dtype.kind in "iu"
-        return pa.array(values if whole else values.astype("string"))
+        codes, levels = values.cat.codes.to_numpy(), values.cat.categories.to_series()
+        return pa.DictionaryArray.from_arrays(codes, _from_series(levels), mask=codes < 0)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types
@@ -42,22 +86,30 @@ def _from_series(values: Any) -> Cells:
         return from_objects(values)
 
 
+def _from_polars(series: Any) -> Cells:
+    if series.dtype.is_object():
+        return from_objects(series.to_list())
+    try:
+        return pa.chunked_array(series)
+    except pa.ArrowException:
+        return pa.nulls(len(series), OPAQUE)
+
+
 def _simplified(cells: Cells) -> Cells:
     """Return cells in one of the few types that the column readers know."""
     kind = cells.type
-    if pa.types.is_dictionary(kind):
-        values = kind.value_type
-        if pa.types.is_string_view(values):  # Arrow can't yet look these up
+    if pa.types.is_dictionary(kind):  # it stays one, which marks the column as a category
+        if pa.types.is_string_view(kind.value_type):  # Arrow can't yet look these up
             cells = cells.cast(pa.dictionary(kind.index_type, pa.string()))
         cells = _simplified(cells.cast(cells.type.value_type))
-        # Numbers stay marked as categories; text is judged as any other text is.
-        return cells.dictionary_encode() if pa.types.is_integer(values) else cells
-    if pa.types.is_duration(kind):
-        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+        return cells if cells.type == OPAQUE else cells.dictionary_encode()
+    if getattr(kind, "extension_name", None) == "arrow.uuid":
+        return from_objects(cells.to_pylist())
     if pa.types.is_float16(kind):
         return cells.cast(pa.float64())
-    texts = (pa.large_string(), pa.string_view(), pa.null())
-    return cells.cast(pa.string()) if kind in texts or pa.types.is_time(kind) else cells
+    if kind in (pa.large_string(), pa.string_view(), pa.null()) or pa.types.is_time(kind):
+        return cells.cast(pa.string())
+    return cells if any(test(kind) for test in _READABLE) else pa.nulls(len(cells), OPAQUE)
 
 
 def spelt(value: object) -> str:
@@ -65,8 +117,11 @@ def spelt(value: object) -> str:
 
 
 def from_objects(values: Collection[Any]) -> Cells:
-    """Return Python values of any mix of types as numbers if they all are, else as text."""
+    """Return Python values as numbers or as durations if they all are, and else as text."""
     values = [None if isinstance(value, str) and not value else value for value in values]
-    if all(value is None or type(value) in (int, float) for value in values):
+    kinds = {type(value) for value in values if value is not None}
+    if kinds <= {int, float}:
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
+    if kinds == {timedelta}:
+        return pa.array(values)
     return pa.array([None if value is None else spelt(value) for value in values], pa.string())

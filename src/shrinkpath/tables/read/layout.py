@@ -1,48 +1,30 @@
-"""Where the table lies in a sheet: below any title and units, above any totals."""
+"""Where the table lies in a sheet: below its header, above any totals."""
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...text import quoted
+from ...text import counted, quoted
 from ..cells.numbers import Spellings, read_numbers
-from ..cells.spelling import as_text, flags, fold, folded, is_missing
-from .table import name_keys
-
-HEAD_ROWS = 60  # the column names are looked for among this many rows
+from ..cells.spelling import as_text, flags, fold, folded
+from .header import Header
+from .table import Table
 
 _TOTAL = re.compile(r"((grand |sub ?)?total[se]?|sum|summe|gesamt|somme|合计|总计|合計|總計) ?:?")
 _AVERAGE = re.compile(r"(average|mean|mittelwert|moyenne|平均值?) ?:?")
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int]:
-    """Return the row of column names, and how many of the wanted names it holds.
-
-    It is the first row that holds the most of them and is over half as full as the fullest.
-
-    Examples
-    --------
-    >>> find_header([["Price"], [], ["Size", "Price"], ["3", "9"]], ["price"])
-    (2, 1)
-    """
-    keys = set(name_keys(list(wanted)))
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    found, fullest = [], 0
-    for row, count in zip(rows, filled, strict=True):
-        # A row with numbers, below one that is as full, is data whatever words it has.
-        is_data = count <= fullest and any(map(_is_plain_number, row))
-        found.append(0 if is_data else len(keys.intersection(name_keys(row))))
-        fullest = max(fullest, count)
-    best = max(range(len(rows)), key=lambda i: (found[i], 2 * filled[i] > fullest, -i))
-    return best, found[best]
-
-
-def _is_plain_number(cell: str) -> bool:
-    return cell.lstrip("-").replace(".", "", 1).isdigit()
+def lay_out(cells: pa.Table, header: Header, notes: list[str]) -> Table:
+    """Return the table that the cells below a header hold."""
+    notes = notes + header.notes
+    cells = _without_totals(_without_headers(cells, header, notes), notes)
+    names = header.names if header.lines else [str(j + 1) for j in range(cells.num_columns)]
+    aliases = dict(zip(names, header.aliases, strict=False))
+    return Table(name_columns(cells, names), notes, aliases)
 
 
 def name_columns(cells: pa.Table, header: Sequence[str]) -> pa.Table:
@@ -69,11 +51,25 @@ def blank_rows(cells: pa.Table) -> np.ndarray:
     return rows
 
 
-def trim(cells: pa.Table, notes: list[str]) -> pa.Table:
-    """Drop a row of units from the top of a sheet, and totals and blanks from the bottom."""
-    if _starts_with_units(cells):
-        notes.append("Skipped the row of units below the column names.")
-        cells = cells.slice(1)
+def _without_headers(cells: pa.Table, header: Header, notes: list[str]) -> pa.Table:
+    """Drop the header where it stands again, as it does when files are pasted together."""
+    repeats = np.zeros(cells.num_rows, bool)
+    for line in header.lines:
+        line = [*line, *[""] * cells.num_columns][: cells.num_columns]
+        if len(named := np.flatnonzero(line).tolist()) > 1 and pa.types.is_string(
+            cells[named[-1]].type
+        ):
+            last = pc.utf8_trim_whitespace(cells[named[-1]])
+            for row in np.flatnonzero(flags(pc.equal(last, line[named[-1]]))).tolist():
+                repeats[row] |= folded(_row(cells, row)) == folded(line)
+    if not repeats.any():
+        return cells
+    notes.append(f"Skipped {counted(int(repeats.sum()))} that only repeated the column names.")
+    return cells.filter(~repeats)
+
+
+def _without_totals(cells: pa.Table, notes: list[str]) -> pa.Table:
+    """Drop totals and blanks from the bottom."""
     while cells.num_columns > 1:
         filled = np.flatnonzero(~blank_rows(cells))
         cells = cells.slice(0, filled[-1] + 1 if filled.size else 0)
@@ -88,20 +84,6 @@ def trim(cells: pa.Table, notes: list[str]) -> pa.Table:
 def _row(cells: pa.Table, row: int) -> list[str]:
     row %= cells.num_rows
     return [as_text(column[row : row + 1])[0].as_py() or "" for column in cells.columns]
-
-
-def _starts_with_units(cells: pa.Table) -> bool:
-    """No number in the first row; and words above two columns of numbers, or only above one."""
-    if cells.num_rows < 4:
-        return False
-    first = fold(pa.array(_row(cells, 0), pa.string()))
-    if Spellings.of(first).shaped().any():
-        return False
-    words = ~is_missing(first)
-    enough = 1 if words.sum() == 1 and cells.num_columns > 2 else 2
-    for row in (1, 2, 3):
-        words &= Spellings.of(fold(pa.array(_row(cells, row)))).shaped()
-    return words.sum() >= enough
 
 
 def _ends_with_totals(cells: pa.Table) -> bool:

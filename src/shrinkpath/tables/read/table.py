@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...text import quoted
 from ...threads import cached_property
-from ..cells.dates import Order
 from ..cells.numbers import Mark, Spellings, plain_numbers, read_numbers
-from ..cells.spelling import SAMPLE, Cells, Parsed, folded, sample, spread
+from ..cells.spelling import SAMPLE, Cells, Parsed, distinct, flags, fold, folded, sample, spread
+from ..options import Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +23,10 @@ class Table:
 
     cells: pa.Table
     notes: list[str] = field(default_factory=list)  # what reading skipped or guessed
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)  # from the header's lines
     delimiter: str = ""  # of a text file
     guessed_encoding: str = ""  # where it isn't UTF-8
-    decimal: Mark | None = None  # as the user gave them
-    dates: Order | None = None
+    reading: Reading = field(default_factory=Reading)  # as the user gave it
     positions: np.ndarray | None = None  # of these rows in the table as read
 
     def __len__(self) -> int:
@@ -50,7 +51,11 @@ class Table:
         names: dict[str, list[str]] = {}
         for name, key in zip(self.names, name_keys(self.names), strict=True):
             names.setdefault(key, []).append(name)
-        return names
+        others: dict[str, list[str]] = {}
+        for name, aliases in self.aliases.items():
+            for key in dict.fromkeys(name_keys(aliases)) if name in self._places else ():
+                others.setdefault(key, []).append(name)
+        return others | names
 
     @cached_property
     def _known(self) -> dict[Any, Any]:
@@ -66,20 +71,25 @@ class Table:
     def is_plain(self, name: str) -> bool:
         """Return whether a column has numbers as a program writes them, or isn't text at all."""
         if name not in self._known:
-            cells, points = self[name], self.decimal or ("." if self.delimiter == "," else None)
+            cells, points = (
+                self[name],
+                self.reading.decimal or ("." if self.delimiter == "," else None),
+            )
             self._known[name] = not pa.types.is_string(cells.type) or (
                 points == "." and plain_numbers(spread(cells, SAMPLE), ".") is not None
             )
         return self._known[name]
 
     def matches(self, name: str) -> list[str]:
-        """Return the columns with this very name, or else with it in other case or spacing."""
+        """Return the columns with this very name, or else with it in another spelling."""
         exact = [name] * len(self._places.get(name, ()))
         return exact or self._by_key.get(name_keys([name])[0], [])
 
     def find(self, name: str) -> str:
         """Return the table's own spelling of a column's name."""
         found = self.matches(name)
+        if len(set(found)) > 1:
+            raise ValueError(f"{quoted([name])} could be {quoted(found, 6)}. Give one of those.")
         if len(found) > 1:
             raise ValueError(
                 f"The table has {len(found)} columns named {quoted([name])}. Rename or remove "
@@ -95,9 +105,12 @@ class Table:
         hint = f" Is it {quoted(close)}?" if close and len(names) == 1 else ""
         if self.guessed_encoding:
             hint += f" The file was read as {self.guessed_encoding}; if not, give --encoding."
+        headless = " If the file has none, give --header 0, and name columns by number: 1, 2, 3."
+        if close or self.reading.header is not None:
+            headless = ""
         return ValueError(
             f"The table has no column {quoted(names, 10)}.{hint} Check the row of column names, "
-            f"which reads {quoted(self.names, 20) or 'nothing'}."
+            f"which reads {quoted(self.names, 20) or 'nothing'}.{headless}"
         )
 
     def where(self, keep: np.ndarray) -> "Table":
@@ -106,6 +119,16 @@ class Table:
             return self
         positions = np.flatnonzero(keep) if self.positions is None else self.positions[keep]
         return replace(self, cells=self.cells.filter(keep), positions=positions)
+
+    def without(self, missing: Sequence[str]) -> "Table":
+        """Return the table with no value in the cells that are spelt as any of `missing`."""
+        if not missing:
+            return self
+        keys, columns = pa.array(folded(missing)), []
+        for cells in self.cells.columns:
+            words, places = distinct(cells)
+            columns.append(pc.if_else(flags(pc.is_in(fold(words), keys))[places], None, cells))
+        return replace(self, cells=pa.table(columns, self.names))
 
     def row_name(self, row: int) -> str:
         """Name a row for a message, counting from the first one below the column names."""

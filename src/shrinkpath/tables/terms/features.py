@@ -1,6 +1,8 @@
 """How one variable becomes columns of the design, learnt from its summary."""
 
 import math
+import re
+from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
@@ -85,7 +87,7 @@ class LevelFeature(msgspec.Struct, frozen=True, dict=True, tag="levels", tag_fie
     def learn(cls, key: Key, summary: LevelSummary) -> "LevelFeature | None":
         levels = summary.levels
         # The reference is "no", or else the commonest level.
-        order = sorted(levels, key=lambda k: (k != "false", k == "", -levels[k][1], k))
+        order = sorted(levels, key=lambda k: (k != "false", -levels[k][1], k == "", k))
         rare = tuple(level for level in order[1:] if levels[level][1] < FEWEST_ROWS)
         pooled = set(rare) if len(rare) > 1 else set()
         groups: list[tuple[str, ...]] = [(level,) for level in order if level not in pooled]
@@ -134,6 +136,5 @@ class LevelFeature(msgspec.Struct, frozen=True, dict=True, tag="levels", tag_fie
 
 def _value(level: str) -> object:
     if len(level) > 1 and level in (*NO, *YES):
-        return str(int(level in YES))
-    whole = level.removesuffix(".0")
-    return (whole.lstrip("0") or "0") if whole.isdigit() else level
+        return int(level in YES)
+    return Decimal(level) if re.fullmatch(r"-?\d+\.?\d*(e[-+]?\d{1,3})?", level) else level
