@@ -27,7 +27,7 @@ LAYERS = [
     "study",
     "tables",
     "report",
-    "estimators cli",
+    "estimators table_encoder cli",
 ]
 
 

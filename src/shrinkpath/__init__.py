@@ -36,6 +36,7 @@ from .validation import (
 
 if TYPE_CHECKING:
     from .estimators import PathClassifier, PathRegressor
+    from .table_encoder import TableEncoder
     from .tables.fit.training import fit
     from .tables.model.file import load
     from .tables.model.model import Model
@@ -45,6 +46,7 @@ _DEFERRED = {
     "Model": ".tables.model.model",
     "PathClassifier": ".estimators",
     "PathRegressor": ".estimators",
+    "TableEncoder": ".table_encoder",
     "fit": ".tables.fit.training",
     "load": ".tables.model.file",
 }
@@ -71,6 +73,7 @@ __all__ = [
     "Quantile",
     "Scenario",
     "Split",
+    "TableEncoder",
     "TimeOrdered",
     "assess",
     "bayesian_bootstrap",

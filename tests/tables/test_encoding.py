@@ -48,8 +48,10 @@ def test_a_new_or_empty_level_gets_the_average_effect():
     new = variables(g=["c", "A ", "d", "", "d", "b"])
     effects = encoding.scores(new, 0.0, [[10.0, 100.0]])
     assert_allclose(effects[:, 0], [100, 0, 23, 23, 23, 10])
-    [(_, labels, rows)] = encoding.new_levels(new)
-    assert (labels, rows) == (["d", ""], 3)
+    assert_allclose(encoding.complete_design(new) @ [10, 100], effects[:, 0])
+    told = []
+    encoding.report_new_levels(new, told.append)
+    assert '"d", "(missing)" in 3 rows' in told[0]
 
 
 def test_rare_levels_share_one_effect():
@@ -60,8 +62,9 @@ def test_rare_levels_share_one_effect():
 
 def test_a_code_that_lost_its_zeros_is_matched_unless_that_is_ambiguous():
     encoding = learn(g=["x"] * 4 + ["020", "01", "001"] * 3)
-    [(_, labels, _)] = encoding.new_levels(variables(g=["20", "1", "01"]))
-    assert labels == ["1"]
+    told = []
+    encoding.report_new_levels(variables(g=["20", "1", "01"]), told.append)
+    assert 'has "1" in 1 row' in told[0]
 
 
 def test_summaries_of_parts_merge_to_those_of_the_whole():

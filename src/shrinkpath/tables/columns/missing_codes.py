@@ -45,7 +45,8 @@ def _stands_apart(
     gap = abs(end - nearest)
     if end in known or (end in usual and end < 0 <= low):
         # With such a reason for doubt, it is enough to lie further out than the tail is long.
-        tail = abs(np.quantile(others, 0.25 if end < low else 0.75) - nearest)
+        share = 0.05 if end in known else 0.25
+        tail = abs(np.quantile(others, share if end < low else 1 - share) - nearest)
         if gap > tail and len(np.unique(others)) >= _MANY:
             return True
     if gap <= _FAR * (high - low):

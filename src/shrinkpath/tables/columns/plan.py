@@ -12,8 +12,6 @@ from ..options import Options
 from ..read.frames import OPAQUE
 from ..read.table import Table
 from .copies import fingerprints
-from .identifiers import is_named_id, screen
-from .infer_types import category, interpret, with_cycles
 from .kinds import (
     Category,
     Column,
@@ -22,10 +20,9 @@ from .kinds import (
     Number,
     Unusable,
     Warn,
-    by_column,
     read_variables,
 )
-from .missing_codes import missing_codes
+from .meanings import IGNORED, meanings
 from .records import Records
 from .target import Target, choose_target
 
@@ -35,7 +32,6 @@ _PARTS = {
     "weights": "the rows' weights",
     "group": "the groups, kept whole in every split",
 }
-_IGNORED = "ignored, as asked"
 _COMPATIBLE = {("time", "ignore"), ("group", "ignore"), ("weights", "ignore")}
 _COMPATIBLE |= {(role, "keep") for role in ("target", "categorical", "time")}
 
@@ -85,29 +81,7 @@ def make_plan(table: Table, options: Options) -> Plan:
     named = {role: name for name, role in roles.items()}
     ignored, kept = (set(map(table.find, names)) for names in (options.ignore, options.keep))
     parts = {name: _PARTS[role] for name, role in roles.items() if role in _PARTS}
-    remarks: dict[str, list[str]] = {name: [] for name in table.names}
-
-    def meaning(name: str) -> Column | Unusable:
-        role, warn = roles.get(name), remarks[name].append
-        if role == "ignore":
-            return Unusable(_IGNORED)
-        labels = role in ("categorical", "group")
-        column = category(table, name) if labels else interpret(table, name, warn)
-        if name in kept and isinstance(column, Category) and not column.boolean:
-            return category(table, name, as_written=True)
-        if role or isinstance(column, Unusable):
-            return column
-        column = screen(table, column)
-        if isinstance(column, Category) and is_named_id(name) and not options.group:
-            warn(
-                f"Column {quoted([name])} repeats, so it was used as a label. For the error on "
-                "IDs that the model has not seen, give it as --group."
-            )
-        return column
-
-    found = dict(zip(table.names, by_column(meaning, table.names, len(table)), strict=True))
-    exempt = kept | {named.get("weights"), named.get("time")}
-    found |= _with_codes(table, [c for name, c in found.items() if name not in exempt])
+    found, remarks = meanings(table, roles, kept)
     name = named["target"]
     target = choose_target(table, found[name], options, remarks[name].append)
 
@@ -119,25 +93,11 @@ def make_plan(table: Table, options: Options) -> Plan:
     if isinstance(time, Date):
         time = replace(time, zone="UTC")  # local times may run backwards
     group = measure("group", Category)
-    found = {name: Unusable(_IGNORED) if name in ignored else found[name] for name in found}
+    found = {name: IGNORED if name in ignored else found[name] for name in found}
     found = {name: column for name, column in found.items() if name not in parts}
     columns = tuple(column for column in found.values() if not isinstance(column, Unusable))
     left_out = {name: c.reason for name, c in found.items() if isinstance(c, Unusable)}
     return Plan(target, columns, parts, left_out, table.names, weights, group, time, remarks)
-
-
-def _with_codes(table: Table, columns: list[Column | Unusable]) -> dict[str, Column]:
-    """Return the columns that have a code for a missing value."""
-    values = {c: c.parse(table).values for c in columns if isinstance(c, Number | Date)}
-    codes = {column: missing_codes(values[column]) for column in values}
-    if known := {code for c in codes if isinstance(c, Number) for code in codes[c]}:
-        codes |= {c: missing_codes(values[c], known) for c in values if isinstance(c, Number)}
-    found: dict[str, Column] = {}
-    for column in filter(codes.get, codes):
-        found[column.name] = coded = replace(column, codes=column.codes + codes[column])
-        if isinstance(coded, Date):
-            found[column.name] = with_cycles(coded, coded.parse(table).values)
-    return found
 
 
 def _roles(table: Table, options: Options) -> dict[str, str]:

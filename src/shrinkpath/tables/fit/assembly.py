@@ -8,6 +8,7 @@ import numpy as np
 from ...path import as_path
 from ...results import Path
 from ...validation.judging import Assessment
+from ..columns.meanings import column_remarks
 from ..model.calibration import Odds, Spread, class_chances
 from ..model.drift import Drift
 from ..model.findings import Coefficient, Confusion, Curves, ErrorEstimate, Gain, Scatter
@@ -29,6 +30,9 @@ def assemble(found: Analysis, options: Options, source: str | None) -> Model:
     coefficients = tuple(_coefficients(found, path.deviation))
     calibration, drift, held_out = _calibrate(found, options.seed)
     leaks = leak_warnings(found.sample, bool(plan.target.classes), error, coefficients)
+    columns = column_notes.used_columns(plan, encoding)
+    read = [plan.target.column, *filter(None, [plan.weights, plan.time]), *columns]
+    remarks = column_remarks(read, plan.remarks)
     notes = [*found.notes, *column_notes.spelling_notes(plan, encoding)]
     order = ", each tested after its training rows in time" if options.time else ""
     whole = ", with groups kept whole" if options.group else ""
@@ -46,9 +50,9 @@ def assemble(found: Analysis, options: Options, source: str | None) -> Model:
         intercept=floats(intercept),
         coefficients=coefficients,
         notes=(*notes, *[column_notes.POLYNOMIAL] * (options.degree > 1)),
-        warnings=(*leaks, *dict.fromkeys([*column_notes.remarks(plan, encoding), *found.warnings])),
+        warnings=(*leaks, *dict.fromkeys([*remarks, *found.warnings])),
         treatments=tuple(column_notes.treatments(plan, encoding, found.summaries)),
-        columns=column_notes.used_columns(plan, encoding),
+        columns=columns,
         encoding=encoding,
         coef=tuple(map(floats, coef)),
         calibration=calibration,

@@ -9,6 +9,7 @@ import numpy as np
 from ...text import counted, quoted
 from ..columns.identifiers import IDENTIFIER
 from ..columns.kinds import Category, Column, Date, Number, TimeOfDay
+from ..columns.meanings import CONSTANT
 from ..columns.plan import Plan
 from ..columns.records import Records
 from ..model.findings import Treatment
@@ -16,7 +17,7 @@ from ..terms.encoding import Encoding
 from ..terms.features import LevelFeature, NumberFeature
 from ..terms.summaries import LevelSummary, NumberSummary, Summaries
 
-_FEWEST_DATES = 12  # each with the same number of rows, to make a series
+_FEWEST_DATES = 12  # that make a series, if they are in order or have equally many rows
 POLYNOMIAL = "In the polynomial's terms, each number is measured from its mean."
 
 
@@ -35,7 +36,7 @@ def treatments(plan: Plan, encoding: Encoding, summaries: Summaries) -> Iterator
         if name in plan.roles:
             yield Treatment(name, "role", plan.roles[name])
         elif column is None:
-            reason = plan.left_out.get(name, "the same in every row")
+            reason = plan.left_out.get(name, CONSTANT)
             yield Treatment(
                 name, "left out", reason + " (--keep uses one)" * (reason == IDENTIFIER)
             )
@@ -59,23 +60,6 @@ def treatments(plan: Plan, encoding: Encoding, summaries: Summaries) -> Iterator
             detail += {"": "", "%": " (5% is read as 0.05)"}.get(unit, f", in {unit}")
             detail += f"; mean {number.mean:.7g}{_missing(summaries[column.number_key])}"
             yield Treatment(name, use, detail)
-
-
-def remarks(plan: Plan, encoding: Encoding) -> Iterator[str]:
-    """Yield what deserves a look in the columns that play a part."""
-    columns = (plan.target.column, *used_columns(plan, encoding))
-    coded: dict[str, list[str]] = {}
-    for column in columns:
-        for code in getattr(column, "codes", ()):
-            shown = np.datetime64(int(code), "D") if isinstance(column, Date) else f"{code:.15g}"
-            coded.setdefault(str(shown), []).append(column.name)
-    for shown, names in coded.items():
-        yield (
-            f"Took {shown} as missing in {quoted(names, 20)}: it lies far from all other "
-            "values. If it is real, give --keep for the column. --missing names other such codes."
-        )
-    for name in dict.fromkeys([*(column.name for column in columns), *plan.roles]):
-        yield from plan.remarks[name]
 
 
 def spelling_notes(plan: Plan, encoding: Encoding) -> Iterator[str]:
@@ -105,8 +89,11 @@ def series_notes(plan: Plan, rows: Records) -> Iterator[str]:
     for column in plan.columns if plan.time is None else ():
         if isinstance(column, Date) and "birth" not in column.name.lower():
             years = np.asarray(rows.variables[column.number_key])
-            counts = np.unique(years[np.isfinite(years)], return_counts=True)[1]
-            if len(counts) >= _FEWEST_DATES and np.mean(counts == np.median(counts)) > 0.8:
+            years = years[np.isfinite(years)]
+            counts = np.unique(years, return_counts=True)[1]
+            if len(counts) >= _FEWEST_DATES and (
+                np.mean(counts == np.median(counts)) > 0.8 or (np.diff(years) >= 0).all()
+            ):
                 yield (
                     f"The rows look like a series in {quoted([column.name])}. The error is for "
                     "rows among these dates, and is not a forecast's error: for that, give "

@@ -103,9 +103,8 @@ class Encoder:
 
     def __call__(self, piece: Piece, _: Place) -> Shard:
         rows, encoding = piece.rows, self.encoding
-        X = encoding.design(rows.variables)
+        X = encoding.complete_design(rows.variables)
         X = X.toarray() if sparse.issparse(X) else X
-        encoding.average_new_levels(rows.variables, X)
         y = self.target.for_solver(rows.y)
         weights = None if rows.weights is None else rows.weights / self.mean_weight
         cell = self.cells[piece.cell]

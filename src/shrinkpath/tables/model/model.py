@@ -183,11 +183,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     def _read(self, table: Table, warn: Warn) -> Variables:
         variables = read_variables(table, self.columns, warn)
-        for feature, labels, rows in self.encoding.new_levels(variables):
-            warn(
-                f"Column {quoted([feature.name])} has {quoted([s or '(missing)' for s in labels])} "
-                f"in {counted(rows)}, not seen in training, and given the column's average effect."
-            )
+        self.encoding.report_new_levels(variables, warn)
         for known in self.encoding.varying:
             values, reach = np.asarray(variables[known.key]), known.high - known.low
             far = np.flatnonzero((values < known.low - reach) | (values > known.high + reach))

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from ...polynomial import MOST_DEGREE, Polynomial, in_monomials
+from ...text import counted, quoted
 from ...threads import cached_property
 from ..cells.levels import Levels
-from ..columns.kinds import Variables
+from ..columns.kinds import Variables, Warn
 from .features import NEW, LevelFeature, NumberFeature, Term, product
 from .summaries import NumberSummary, Summaries
 
@@ -141,21 +142,28 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             scores += effects.take(places, axis=1)
         return scores.T
 
-    def average_new_levels(self, variables: Variables, design: np.ndarray) -> None:
-        """Give each new level in a dense design the mean effect, as `scores` does."""
+    def complete_design(self, variables: Variables) -> Any:
+        """Return the design in which a new level has its column's mean effect, as in `scores`."""
+        design = self.design(variables)
         for feature, start, places in self._placed(variables):
-            design[places == NEW, start : start + len(feature.groups) - 1] = feature.shares[1:]
+            if (is_new := places == NEW).any():
+                shares = np.zeros((1, self.width))
+                shares[0, start : start + len(feature.groups) - 1] = feature.shares[1:]
+                design = design + sparse.csc_array(is_new[:, None]) @ sparse.csc_array(shares)
+        return design
 
-    def new_levels(self, variables: Variables) -> list[tuple[LevelFeature, list[str], int]]:
-        """Return each category that has levels not seen in training, those, and their rows."""
-        found = []
+    def report_new_levels(self, variables: Variables, warn: Warn) -> None:
+        """Name the levels that were not seen in training."""
         for feature in self.categories:
             levels = _as_levels(variables[feature.key])
             counts = levels.counts()
-            new = np.flatnonzero((feature.places(levels) == NEW) & (counts > 0))
-            if new.size:
-                found.append((feature, [levels.labels[i] for i in new], int(counts[new].sum())))
-        return found
+            if (new := np.flatnonzero((feature.places(levels) == NEW) & (counts > 0))).size:
+                labels = quoted([levels.labels[i] or "(missing)" for i in new])
+                warn(
+                    f"Column {quoted([feature.name])} has {labels} in "
+                    f"{counted(counts[new].sum())}, not seen in training, and given the column's "
+                    "average effect."
+                )
 
     def filled(self, variables: Variables) -> Iterator[np.ndarray]:
         """Yield the numbers that vary, with the training mean for each one missing."""
