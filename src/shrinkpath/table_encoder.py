@@ -35,10 +35,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     --------
     >>> encoder = TableEncoder()
     >>> table = {"price": ["$1,200", "$950", "$40"], "city": ["Lyon", "Nice", "lyon"]}
-    >>> encoder.fit_transform(table)
-    array([[1200.,    0.],
-           [ 950.,    1.],
-           [  40.,    0.]])
+    >>> encoder.fit_transform(table).tolist()
+    [[1200.0, 0.0], [950.0, 1.0], [40.0, 0.0]]
     >>> encoder.get_feature_names_out().tolist(), encoder.groups_.tolist()
     (['price', 'city = Nice'], ['price', 'city'])
     """

@@ -21,7 +21,7 @@ class Drift(msgspec.Struct, frozen=True):
     """The world moves away from a fit, in a direction that the past does not foretell.
 
     Each fold's errors follow a line in the horizon h, which is taken as one draw of that movement.
-    So the drift has mean 0 and variance ``level``² + (``rate`` h)².
+    So the drift has mean 0 and, at most, the standard deviation ``level`` + ``rate`` h.
     """
 
     column: Number | Duration | Date
@@ -55,5 +55,5 @@ class Drift(msgspec.Struct, frozen=True):
         horizon = np.full(len(table), np.nan)
         if table.matches(self.column.name):
             horizon = np.maximum(self.column.parse(table).values - self.end, 0)
-        size = np.hypot(self.level, self.rate * np.nan_to_num(horizon, nan=self.usual))
+        size = self.level + self.rate * np.nan_to_num(horizon, nan=self.usual)
         return special.stdtrit(self.folds, (1 + level) / 2) * size
