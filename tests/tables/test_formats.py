@@ -88,11 +88,25 @@ def test_a_partitioned_folder_keeps_its_column(pattern, tmp_path):
     frame = pd.DataFrame({"shop": np.repeat(["01", "02", "a/b"], 100), "x": rng.normal(size=300)})
     frame["y"] = frame.x + 10 * (frame.shop == "02") + rng.normal(size=300)
     frame.to_parquet(tmp_path, partition_cols=["shop"])
-    if not pattern:
-        for name in ("_temporary", ".hidden"):
-            (tmp_path / name).mkdir()
-            frame.to_parquet(tmp_path / name / "0.parquet")
+    for name in ("_temporary", ".hidden"):
+        (tmp_path / name).mkdir()
+        frame.to_parquet(tmp_path / name / "0.parquet")
     model, expected = (shrinkpath.fit(source, "y") for source in (tmp_path / pattern, frame))
     assert model.rows == 300
     assert [c.term for c in model.coefficients] == ["x", "shop = 02", "shop = a/b"]
     assert model.error.value == pytest.approx(expected.error.value, rel=0.03 if pattern else 1e-9)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Categorical([0.5, 1.5, 4e10] * 20),
+        pd.Categorical([1, 2, 3] * 20),
+        pd.period_range("2020-01", periods=60, freq="M"),
+    ],
+)
+def test_parquet_keeps_the_meaning_of_pandas_types(column, tmp_path):
+    frame = pd.DataFrame({"x": column, "y": np.random.default_rng(0).normal(size=60)})
+    frame.to_parquet(tmp_path / "t.parquet")
+    saved, held = (shrinkpath.fit(t, "y", l1_ratio=1) for t in (tmp_path / "t.parquet", frame))
+    assert (saved.treatments, saved.coefficients) == (held.treatments, held.coefficients)

@@ -42,6 +42,13 @@ AGES, PRICES = RNG.integers(18, 80, 500), RNG.lognormal(5, 1, 500).round()
         (AGES, [-999, 999]),
         (PRICES, [-99]),
         (AGES % 5 + 1, [99]),
+        (AGES % 5 + 1, [-200]),
+        (AGES % 5 + 1, [-9, -8, -7]),
+        (AGES, [998, 999]),
+        (AGES, [-200, 900]),
+        (AGES - 50, [-99]),
+        (AGES * 20, [-500]),
+        (PRICES * 1000, [-999]),
     ],
 )
 def test_a_code_is_found(values, codes):
@@ -58,6 +65,9 @@ def test_a_code_is_found(values, codes):
         pytest.param(np.repeat(np.append(AGES, 1234), 3)[-60:], id="an outlier's copies"),
         pytest.param(np.tile([0.1, 1, 10, 100], 50), id="doses"),
         pytest.param(np.tile([-1, 0, 1, 2], 50), id="a scale"),
+        pytest.param(np.append(AGES % 12, [-1] * 20 + [0] * 500), id="a basement"),
+        pytest.param(np.append(AGES * 10 - 150, [-100] * 300), id="a lost stake"),
+        pytest.param(np.minimum(AGES + 25, 99), id="scores up to 99"),
         pytest.param(np.tile([1, 999], 50), id="two values"),
     ],
 )
@@ -85,7 +95,7 @@ def test_stated_missing_values_hold_in_every_spelling_and_in_new_rows(tmp_path):
     assert model.predict(coded).equals(model.predict(clean))
 
 
-@pytest.mark.parametrize("code", ["9999-12-31", "1900-01-01"])
+@pytest.mark.parametrize("code", ["9999-12-31", "1900-01-01", "1970-01-01"])
 def test_a_stand_in_date_is_missing(code):
     days = pd.date_range("2015-01-01", periods=200, freq="9D").strftime("%Y-%m-%d")
     table = line().assign(day=days, y=lambda t: t.y + 0.05 * t.index)
@@ -198,3 +208,29 @@ def test_a_model_of_a_file_with_no_header_predicts_from_such_files(target, tmp_p
     model = shrinkpath.fit(tmp_path / "t.csv", target, header=0, l1_ratio=1)
     for name in ("t.csv", "new.csv"):
         assert_allclose(model.predict(tmp_path / name)[0], fit(table).predict(table).prediction)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_that_agree_with_each_other_are_no_copies(seed):
+    rng = np.random.default_rng(seed)
+    leaning = rng.normal(size=(400, 1))
+    votes = (leaning > 0) ^ (rng.random((400, 13)) < 0.1)
+    ratings = np.clip(np.round(3 + 1.5 * leaning + 0.3 * rng.normal(size=(400, 8))), 1, 5)
+    idle = rng.poisson(8, (400, 7)) * (leaning > 0)
+    for cells in (votes, ratings, idle):
+        assert copies(pd.DataFrame(cells).rename(columns={0: "y"})) is None
+
+
+def test_a_code_in_single_precision_is_known_in_text():
+    table = line().assign(x=lambda t: t.x.mask(t.index % 9 == 0, -999.9).astype("f4"))
+    model = fit(table)
+    assert "Took -999.9 as" in told(model)
+    assert model.predict({"x": ["-999.9"]}).equals(model.predict({"x": [np.nan]}))
+
+
+def test_a_target_on_the_clock_is_a_length_unless_it_has_few_values():
+    table = line()
+    seconds = (9000 + 600 * table.y).round()
+    clock = pd.to_datetime(seconds, unit="s").dt
+    assert fit(table.assign(y=clock.time)).coefficients == fit(table.assign(y=seconds)).coefficients
+    assert fit(table.assign(y=clock.strftime("%H:00"))).classes == ("02:00", "03:00", "04:00")

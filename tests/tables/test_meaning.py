@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkpath.tables.cells.dates import CYCLES, place_in_cycle, read_dates
 from shrinkpath.tables.cells.numbers import read_numbers
+from shrinkpath.tables.cells.times import SECONDS
 from shrinkpath.tables.columns.identifiers import screen
 from shrinkpath.tables.columns.infer_types import interpret
 from shrinkpath.tables.columns.kinds import Category, Date, Duration, Number, TimeOfDay, Unusable
@@ -130,7 +131,7 @@ def test_times_of_day(cells):
     assert_allclose(values, [22.5, 0.75, 8])
 
 
-@pytest.mark.parametrize("zero", [" $-   ", "$ -", "- $", " -   "])
+@pytest.mark.parametrize("zero", [" $-   ", "$ -", "- $", " -   ", "$−"])
 def test_an_accountants_dash_is_zero(zero):
     assert_allclose(judge([" $1,200.50 ", zero, "-", " $3.00 "])[1], [1200.5, 0, np.nan, 3])
 
@@ -237,3 +238,50 @@ def test_spellings_of_a_level_are_joined():
 )
 def test_kinds_of_column(name, cells, kind):
     assert isinstance(judge(cells, name)[0], kind)
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["1h05", "2h30", "0"], [3900, 9000, 0]),
+        (["1:23.5", "0:59.25", "2:00.0"], [83.5, 59.25, 120]),
+        (["59:30", "1:02:11", "9:05"], [3570, 3731, 545]),
+        (["750ms", "1.5s", "2 min"], [0.75, 1.5, 120]),
+        (["1.02:00:00", "00:30:00", "2:00:00:01"], [93600, 1800, 172801]),
+        (["2h 5m", "cancelled", "45m"], [7500, np.nan, 2700]),
+    ],
+)
+def test_other_spellings_of_lengths(cells, seconds):
+    column, values, _ = judge(cells)
+    assert_allclose(values * SECONDS[column.unit], seconds)
+
+
+@pytest.mark.parametrize("zone", ["Z", "+01:00", " EST", " UTC-5", " (CEST)"])
+def test_a_zone_leaves_the_clock_as_written(zone):
+    assert_allclose(judge([f"08:30:00{zone}", f"21:00:00{zone}"])[1], [8.5, 21])
+    assert read_dates(pa.array([f"1970-01-02 06:00:00{zone}"])).values == 1.25
+
+
+def test_the_terms_of_a_loan_are_not_minutes():
+    assert isinstance(judge(["1W", "1M", "3M", "2W"] * 5)[0], Category)
+
+
+@pytest.mark.parametrize("units", [("k", "M"), (" g", " l")])
+def test_units_of_one_letter_are_not_taken_for_codes(units):
+    with pytest.raises(ValueError, match="another way or unit"):
+        judge([f"{7 * i + 1}{units[i % 2]}" for i in range(90)])
+
+
+def test_joining_spellings_never_makes_a_column_constant():
+    assert len(judge(["ABC", "Abc", "abc"] * 20)[1].keys) == 3
+
+
+def test_a_stated_missing_value_spares_other_codes():
+    levels = judge(["AA", "Aa", "aa", "UNKNOWN"] * 9, missing=("aa", "unknown"))[1]
+    assert levels.labels == ["AA", "Aa", ""]
+
+
+def test_pythons_times_keep_their_own_offsets():
+    offsets = [datetime.timezone(datetime.timedelta(hours=hours)) for hours in (-5, -4)]
+    cells = [datetime.datetime(1970, 1, 1, 6, tzinfo=offset) for offset in offsets]
+    assert_allclose((judge(cells)[1] - 1970) * 365.25, 0.25)

@@ -90,3 +90,10 @@ def test_the_training_table_is_never_overwritten(tmp_path):
         with pytest.raises(ValueError, match="overwrite the input"):
             write(table)
     assert table.read_bytes() == CREDIT.read_bytes()
+
+
+def test_a_version_1_file_reads_cells_as_its_training_did():
+    model = shrinkpath.load(VERSION_1)
+    rows = {"Income": [" -   ", None, "0"], "Limit": [5000] * 3, "Student": ["yes"] * 3}
+    dash, blank, zero = model.predict(rows)["prediction"].to_pylist()
+    assert dash == blank != zero

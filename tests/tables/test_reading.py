@@ -282,3 +282,114 @@ def test_a_level_spelt_like_the_target_is_not_taken_for_the_header(tmp_path):
 def test_a_last_row_graded_average_is_data(tmp_path):
     (tmp_path / "t.csv").write_text("grade,x\ngood,1\npoor,5\ngood,2\nAverage,3\n")
     assert len(read_table(tmp_path / "t.csv")) == 4
+
+
+def saved(tmp_path, content, encoding="utf-8"):
+    (tmp_path / "t.csv").write_bytes(content.encode(encoding))
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize("every", [1, 997])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("utf-8", word) for word in ("é", "élevé", "ação", "男")),
+        *(("cp1252", word) for word in ("Köln", "Müller", "it’s", "£5")),
+        *((encoding, "Köln") for encoding in ("utf-16-le", "utf-16-be")),
+        ("gbk", "北京"),
+    ],
+)
+def test_a_few_foreign_words_show_the_encoding(encoding, word, every, tmp_path):
+    cells = [word if i % every == every - 1 else "x" for i in range(3000)]
+    content = "age,city\n" + "".join(f"{i % 90},{cell}\n" for i, cell in enumerate(cells))
+    assert read_table(saved(tmp_path, content, encoding))["city"].to_pylist() == cells
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("Sale price", "12 kg"), ("when", "2020-01-01 10:00"), ("when,y", "Fri Jan 1 10:00 2021,5")],
+)
+def test_spaces_in_text_separate_nothing(header, row, tmp_path):
+    table = read_table(saved(tmp_path, header + f"\n{row}" * 30), header.split(","))
+    assert (table.names, len(table)) == (header.split(","), 30)
+
+
+ANSWERS = "".join(f"{'MF'[i % 2]},{i / 4},{i % 7},{['Yes', 'No'][i % 3 > 0]}\n" for i in range(40))
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("g,a,b,y\n\n,kg,1000 t,\n", "g,a,b,y"),
+        ("# Sales, by region, all years, final, v2, draft\ng,a,b,y\n", "g,a,b,y"),
+        ("g,Sales,Sales,y\n,2020,2021,\n", "g,Sales 2020,Sales 2021,y"),
+        ("g,Sales,,y\n,2020,2021,\n", "g,Sales 2020,Sales 2021,y"),
+        ("g,Sales,,y\ng,2020,2021,y\n", "g,Sales 2020,Sales 2021,y"),
+        (",2020,2021,\ng,Sales,Sales,y\n", "g,2020 Sales,2021 Sales,2021 y"),
+    ],
+)
+def test_forms_of_header(top, names, tmp_path):
+    table = read_table(saved(tmp_path, top + ANSWERS), ["y"])
+    assert (table.names, len(table)) == (names.split(","), 40)
+
+
+@pytest.mark.parametrize("first", ["other,<0.5,<1,Yes", "X,,,No", "M,,,", "other,1,2,Maybe"])
+def test_an_unusual_first_row_is_data(first, tmp_path):
+    assert len(read_table(saved(tmp_path, f"g,a,b,y\n{first}\n{ANSWERS}"), ["y"])) == 41
+
+
+@pytest.mark.parametrize("again", ["G,A,B,Y", '\ufeff"g","a","b","y"', "g, a, b, y"])
+def test_a_repeated_header_may_be_spelt_otherwise(again, tmp_path):
+    assert len(read_table(saved(tmp_path, f"g,a,b,y\n{ANSWERS}{again}\n{ANSWERS}"), ["y"])) == 80
+
+
+def test_a_columns_number_is_not_looked_for_in_a_row_of_data(tmp_path):
+    path = saved(tmp_path, "M,2.5,4,Yes\n" + ANSWERS)
+    with pytest.raises(ValueError, match=r"looks like data.*--header 0"):
+        read_table(path, ["4"])
+    assert len(read_table(path, ["4"], header=1)) == 40
+    assert len(read_table(saved(tmp_path, ",,4,\n" + ANSWERS), header=0)) == 41
+    pd.DataFrame(np.arange(60).reshape(20, 3) % 5).to_csv(path, index=False)
+    assert read_table(path, ["2"]).names == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("second", [101, 900])
+@pytest.mark.parametrize("quotes", [('"a, b', 'b"'), ('"a', 'b, c"'), ('"a, b', '"b c"')])
+def test_a_stray_quote_is_found_beside_commas(quotes, second, end, tmp_path):
+    labels = ['"a"', *"abc" * 333]
+    labels[100], labels[second] = quotes
+    lines = ["g,y", *(f"{label},{i / 8}" for i, label in enumerate(labels))]
+    with pytest.raises(ValueError, match=r"line 102,.*quote"):
+        read_table(saved(tmp_path, end.join(lines)))
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_one_address_of_two_lines_is_no_stray_quote(place, tmp_path):
+    frame = pd.DataFrame({"x": PRICE, "y": SIZE})
+    frame.insert(place, "to", ["Flat 1, High St, Leeds\nLS1, England, UK", *CITY[1:]])
+    assert len(read_table(saved(tmp_path, frame.to_csv(index=False)))) == 8
+
+
+def test_cells_merged_across_are_filled_but_not_titles_or_remarks(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Trips"], ["From", "To", "y"], ["a", None, 1], ["b", "c", 2], ["A note"]]:
+        book.active.append(row)
+    for cells in ("A1:C1", "A3:B3", "A5:C5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", ["y"])
+    assert (table["To"].to_pylist(), table["y"].to_pylist()) == (["a", "c", None], [1, 2, None])
+
+
+def test_parts_may_store_a_column_in_different_types(tmp_path):
+    frame = pd.DataFrame(COLUMNS)
+    frame[:3].astype({"City": "category", "Größe": str}).to_parquet(tmp_path / "0.parquet")
+    frame[3:].to_parquet(tmp_path / "1.parquet")
+    check(tmp_path)
+    frame[:3].assign(Sold=None).to_parquet(tmp_path / "0.parquet")
+    assert read_table(tmp_path)["Sold"].to_pylist() == [None] * 3 + SOLD[3:]
+
+
+def test_only_a_sheet_is_said_to_lack_a_header():
+    assert "--header" not in str(read_table(COLUMNS).lacks(["y"]))

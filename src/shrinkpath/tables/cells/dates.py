@@ -1,7 +1,6 @@
 """Dates as people write them, read as days since 1970."""
 
-from contextlib import suppress
-from datetime import datetime
+import re
 from functools import partial
 from typing import Literal
 
@@ -9,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import Cells, Parsed, captures, distinct, flags, parse_text
-from .times import CLOCK, SECONDS, amounts, since_midnight
+from .spelling import Cells, Parsed, captures, distinct, flags, matching, parse_text
+from .times import CLOCK, SECONDS, ZONE, amounts, since_midnight
 
 Order = Literal["dmy", "mdy"]  # of a date that doesn't start with its year
 
@@ -25,9 +24,12 @@ CYCLES = {
 }
 
 _ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
-_NAMED_FORMATS = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y", "%b %y")
-_FORMATS: tuple[str, ...] = ("%Y %m %d", "%Y %m", "%m %Y", "%Y %b", *_NAMED_FORMATS)
-_FORMATS += tuple(form.replace("%b", "%B") for form in _FORMATS if "%b" in form)
+_FORMATS = (
+    *("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d"),
+    *("%Y %m", "%m %Y", "%Y %b", "%b %Y", "%b %y"),
+)
+# Arrow's parser takes 3 for a year and 31 April for 1 May, so each field is checked by these.
+_FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%b": "[a-z]+", "%d": r"(?P<day>\d\d?)"}
 # These turn other spellings into those of the formats.
 _RESPELLINGS = {
     r"^\d+[.,]\d+$": "",  # 2020.1 is more often a number than a month
@@ -37,12 +39,11 @@ _RESPELLINGS = {
     r"(\d)(?:st|nd|rd|th)\b|\b(sep)t\b": r"\1\2",
     r"[-/., 年月]+": " ",
 }
-_DATE_AND_TIME = r"^(?P<date>.*?)(?:(?:t|,? (?:at )?)(?P<time>\d\d?(?::|\.\d\d\.\d\d$).*))?$"
-_ZONE = r" ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+_TIME = r"\d\d?(?::|\.\d\d\.\d\d$| ?[ap]m).*"
+_DATE_AND_TIME = rf"^(?P<date>.*?)(?:(?:t|,? (?:at )?)(?P<time>{_TIME}))?$"
 _SERIAL = r"^[1-6]\d{4}(?:\.\d+)?$"
 _SPREADSHEET_EPOCH = 25569  # a spreadsheet's number for 1970-01-01
-_EPOCH = datetime(1970, 1, 1)
-_REAL_DAYS = [(datetime(year, 1, 1) - _EPOCH).days for year in (1500, 2500)]
+_REAL_DAYS = np.array(["1500", "2500"], "datetime64[D]").astype(int)
 
 
 def is_dated(cells: Cells) -> bool:
@@ -71,7 +72,7 @@ def read_dates(cells: Cells, order: Order = "dmy", zone: str = "") -> Parsed:
 def days_of(text: Cells, order: Order, zone: str = "") -> np.ndarray:
     """Return the day that each folded cell spells, or NaN."""
     date, time = captures(text, _DATE_AND_TIME).values()
-    clock = captures(pc.if_else(pc.equal(time, ""), "0", time), f"^{CLOCK}{_ZONE}$")
+    clock = captures(pc.if_else(pc.equal(time, ""), "0", time), f"^{CLOCK}{ZONE}$")
     dates, places = distinct(date)
     seconds = _calendar_days(dates, order)[places] * SECONDS["day"] + since_midnight(clock)
     days, zoned = seconds / SECONDS["day"], flags(pc.not_equal(clock["zone"], ""))
@@ -91,12 +92,18 @@ def _days_or_serials(text: Cells, order: Order, zone: str) -> np.ndarray:
 def _calendar_days(dates: Cells, order: Order) -> np.ndarray:
     for pattern, replacement in _RESPELLINGS.items():
         dates = pc.replace_substring_regex(dates, pattern, replacement)
-    days, unread = np.full(len(dates), np.nan), dict(enumerate(dates.to_pylist()))
+    days, unread = np.full(len(dates), np.nan), np.ones(len(dates), bool)
     for form in (*_ORDERED_FORMATS[order], *_FORMATS):
-        for k, date in list(unread.items()):
-            with suppress(ValueError):
-                days[k] = (datetime.strptime(date, form) - _EPOCH).days
-                del unread[k]
+        pattern = f"^{re.sub('%.', lambda field: _FIELDS[field[0]], form)}$"
+        if not unread.any() or not (rows := unread & matching(dates, pattern)).any():
+            continue
+        text = dates.filter(rows)
+        found = pc.strptime(text, form, "s", error_is_null=True)
+        if "%d" in form:
+            written = captures(text, pattern)["day"].cast(pa.int64())
+            found = pc.if_else(pc.equal(pc.day(found), written), found, None)
+        days[rows] = _local_days(found, "")
+        unread = np.isnan(days)
     return days
 
 

@@ -2,14 +2,14 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import NO, YES, Cells, distinct, fold, is_missing, tidy
+from .spelling import NO, YES, Cells, distinct, flags, fold, is_missing, matching, tidy
 
 _RARE = 0.1  # of a level's commonest spelling: another that is rarer is a slip
 _FEWEST_ROWS = 3
@@ -44,7 +44,8 @@ def read_levels(cells: Cells, boolean: bool = False, cased: Collection[str] = ()
     (['Male', 'NA', ''], array([0, 0, 0, 1, 2], dtype=int32))
     """
     words, places = distinct(cells)
-    words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1")  # pandas's, beside a blank
+    if matching(words, r"^(?:-?\d+\.?\d*)?$").all():
+        words = _without_point(words)
     keys = _without_stop(fold(words))
     if cased:
         keys = pc.if_else(pc.is_in(keys, pa.array(cased)), _without_stop(tidy(words)), keys)
@@ -61,6 +62,20 @@ def read_levels(cells: Cells, boolean: bool = False, cased: Collection[str] = ()
     return Levels(key_of_word[places], keys.to_pylist(), composed)
 
 
+def spelt_as(cells: Cells, spellings: Sequence[str]) -> np.ndarray:
+    """Return which cells are any of these. Letter case counts in all but plain words.
+
+    Examples
+    --------
+    >>> spelt_as(pa.array(["UNKNOWN", "9.0", "NA", "Na"]), ["unknown", "9", "NA"])
+    array([ True,  True,  True, False])
+    """
+    words, places = distinct(cells)
+    words, given = (_without_point(tidy(text)) for text in (words, pa.array(spellings)))
+    plain = fold(given.filter([_is_plain_word(word) for word in spellings]))
+    return flags(pc.or_(pc.is_in(words, given), pc.is_in(fold(words), plain)))[places]
+
+
 def spellings_by_case(cells: Cells) -> dict[str, Counter[str]]:
     """Return, for each key that is written in several letter cases, the rows of each."""
     words, places = distinct(cells)
@@ -74,25 +89,22 @@ def spellings_by_case(cells: Cells) -> dict[str, Counter[str]]:
     return {key: counts for key, counts in found.items() if len(counts) > 1}
 
 
-def case_matters(spellings: dict[str, Counter[str]]) -> bool:
-    """Return whether case tells levels apart, as in AA and Aa, or mW and MW.
+def cased_keys(spellings: dict[str, Counter[str]], alone: bool = False) -> list[str]:
+    """Return the keys whose levels case tells apart, as it does AA and Aa, or mW and MW.
 
-    It does if some code is often written in two ways, unless plain words are too.
+    It does in codes if some are often written in two ways, unless plain words are too; and in a
+    word that is `alone` in its column, which would otherwise be constant.
 
     Examples
     --------
-    >>> case_matters({"aa": Counter(AA=50, Aa=40)}), case_matters({"aa": Counter(AA=50, Aa=1)})
-    (True, False)
-    >>> case_matters({"male": Counter(Male=50, MALE=40)})
-    False
+    >>> cased_keys({"aa": Counter(AA=50, Aa=40)}), cased_keys({"aa": Counter(AA=50, Aa=1)})
+    (['aa'], [])
+    >>> cased_keys({"male": Counter(Male=50, MALE=40)})
+    []
     """
-    mixed = [counts for counts in spellings.values() if _has_rivals(counts)]
-    return bool(mixed) and all(map(is_code, mixed))
-
-
-def is_code(counts: Counter[str]) -> bool:
-    """Return whether a key's spellings are more than one word in lower, upper or title case."""
-    return not all(map(_is_plain_word, counts))
+    codes = [key for key in spellings if alone or not all(map(_is_plain_word, spellings[key]))]
+    mixed = {key for key in spellings if _has_rivals(spellings[key])}
+    return sorted(codes) if mixed and mixed <= {*codes} else []
 
 
 def _has_rivals(counts: Counter[str]) -> bool:
@@ -105,6 +117,11 @@ def _is_plain_word(form: str) -> bool:
     letters = [letter for letter in form.lower() if letter.isalpha()]
     usual = (form.lower(), form.upper(), form.title(), form.capitalize())
     return len(letters) > 2 and len(set(letters)) > 1 and (form in usual or " " in form)
+
+
+def _without_point(text: Cells) -> Cells:
+    """pandas writes whole numbers with a point where their column has a blank."""
+    return pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
 
 
 def _without_stop(text: Cells) -> Cells:

@@ -24,8 +24,8 @@ _NUMBER = (
 
 
 # Accounting formats write zero as a dash: beside the currency, or else padded to line up.
-_MONEY_DASH = rf"^(?:({_MONEY}) ?[-–—]|[-–—] ?({_MONEY}))$"
-_PADDED_DASH = r"^ +- {2,}$"
+_MONEY_DASH = rf"^(?:({_MONEY}) ?[-–—−]|[-–—−] ?({_MONEY}))$"
+_PADDED_DASH = r"^ +- {2,}(\pL* *)$"
 
 
 def _digits_pattern(mark: Mark) -> str:
@@ -118,7 +118,7 @@ def read_numbers(cells: Cells, mark: Mark = ".", unit: str = "") -> Parsed:
     if (values := plain_numbers(cells, mark)) is not None:
         parsed = Parsed(values, np.empty(0, np.intp))
     else:
-        text = pc.replace_substring_regex(as_text(cells), _PADDED_DASH, "0")
+        text = pc.replace_substring_regex(as_text(cells), _PADDED_DASH, r"0\1")
         parsed = parse_text(text, lambda words: Spellings.of(words).values(mark, unit))
     if not (huge := np.abs(parsed.values) > _LARGEST).any():
         return parsed

@@ -12,21 +12,28 @@ import pyarrow.compute as pc
 Cells = Any  # an Arrow array, chunked or not
 
 SAMPLE = 4000  # this many cells tell how a column is written
+_SINGLE = 2.0**-23
 
 # Among numbers, dates and yes/no answers. In other text, only an empty cell is missing.
 MISSING = (
     *("", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null", "none", "nil", "missing"),
     *("-", "--", "---", "–", "—", "——", "?", ".", "..", "...", "/", "\\n", "(blank)", "k.a."),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
-    *("无", "空", "缺失", "暂无", "未知"),
+    *("0000-00-00", "0000-00-00 00:00:00", "无", "空", "缺失", "暂无", "未知"),
 )
 _MISSING = pc.SetLookupOptions(pa.array([*MISSING, *map(str.upper, MISSING)]))
 NO = ("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", "否")
 YES = ("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui", "是")
 
 
+def decoded(cells: Cells) -> Cells:
+    """Return a categorical's values, or other cells as they are."""
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+
+
 def as_text(cells: Cells) -> Cells:
     """Return cells of any simple type as text; NaN is no value."""
+    cells = decoded(cells)
     if pa.types.is_boolean(cells.type):
         return pc.if_else(cells, "True", "False")
     if not pa.types.is_floating(cells.type):
@@ -40,7 +47,7 @@ def as_text(cells: Cells) -> Cells:
 
 def tidy(text: Cells) -> Cells:
     """Remove what no reader sees: extra spacing, the width of characters and invisible marks."""
-    if pc.all(pc.ascii_is_printable(text), min_count=0).as_py():  # the usual, quick case
+    if _is_ascii(text):
         return pc.ascii_trim(pc.replace_substring_regex(text, "  +", " "), " ")
     text = pc.utf8_normalize(text, "NFKD")
     text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m|[^\P{Cc}\s]|\p{Cf}", "")
@@ -49,8 +56,15 @@ def tidy(text: Cells) -> Cells:
 
 def fold(text: Cells) -> Cells:
     """Return `tidy` text in lower case."""
-    text = pc.utf8_lower(tidy(text))
+    if _is_ascii(text := tidy(text)):
+        return pc.ascii_lower(text)
+    text = pc.utf8_lower(text)
     return pc.replace_substring(pc.replace_substring(text, "ß", "ss"), "ς", "σ")
+
+
+def _is_ascii(text: Cells) -> bool:
+    """Whether text is all printable ASCII, which is the usual and quick case."""
+    return pc.all(pc.ascii_is_printable(text), min_count=0).as_py()
 
 
 def folded(words: Iterable[str]) -> list[str]:
@@ -67,7 +81,7 @@ def folded(words: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=16)
 def folded_name(name: str) -> str:
     """Return `fold` of a column's name, which several tests ask for in turn."""
-    return folded([name])[0]
+    return name.lower() if name.isascii() and name.isidentifier() else folded([name])[0]
 
 
 def is_missing(text: Cells) -> np.ndarray:
@@ -132,7 +146,11 @@ class Parsed:
         """Return the column with each of these values taken as missing."""
         if not len(codes):
             return self
-        return Parsed(np.where(np.isin(self.values, codes), np.nan, self.values), self.unreadable)
+        coded = np.isin(self.values, codes)
+        for code in codes:
+            if code % 1 > 0:  # -999.9 is another number in single precision
+                coded |= np.abs(self.values - code) < _SINGLE * abs(code)
+        return Parsed(np.where(coded, np.nan, self.values), self.unreadable)
 
 
 def parse_text(cells: Cells, parse: Callable[[Cells], np.ndarray]) -> Parsed:

@@ -11,6 +11,7 @@ from .records import Records
 
 _BEYOND_CHANCE = 10  # times as many equal rows as chance would give
 _FEW_TARGETS = 50  # a target with no more values may simply follow from the other columns
+_ALIKE = 2  # times as often as any two, rows that agree in other fields agree in the last
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,31 +26,62 @@ def fingerprints(rows: Records) -> np.ndarray:
 def find_copies(rows: Records) -> np.ndarray | None:
     """Return for each row the first that equals it, or None if chance explains the equal ones."""
     _, first, unit, sizes = np.unique(fingerprints(rows), True, True, True)
-    observed = _pairs(sizes)
-    if not observed:
+    repeated = np.sort(sizes)
+    if repeated[-1] > _BEYOND_CHANCE * repeated[-2:][0]:  # a common case, such as a row of zeros
+        repeated = repeated[:-1]
+    if not (observed := _pairs(repeated)):
         return None
-    expected = _pairs(np.array([len(rows)])) * _chance_of_equal(rows, first)
+    fields = [np.unique(_bits(values), return_inverse=True)[1] for values in _fields(rows)]
+    if fields[-1].max() >= _FEW_TARGETS:
+        expected = _pairs_by_fields(fields, first, sizes)
+    else:  # each estimate may fall far short
+        expected = max(
+            _pairs_by_fields(fields[:-1], first, sizes), _pairs_by_near_misses(fields, first, sizes)
+        )
     by_chance = observed < _BEYOND_CHANCE * expected or special.pdtrc(observed - 1, expected) > 1e-3
     return None if by_chance else first[unit]
 
 
-def _chance_of_equal(rows: Records, distinct: np.ndarray) -> float:
-    """The chance that two independent rows are equal: a product of one factor for each field.
+def _pairs_by_near_misses(
+    fields: list[np.ndarray], distinct: np.ndarray, sizes: np.ndarray
+) -> float:
+    """The equal pairs that chance would give, from the pairs that differ in just one field.
+
+    Where rows agree by chance, as answers to a survey do, many more very nearly agree.
+    """
+    marks = [
+        _mixed(codes[distinct].astype(np.uint64) * len(fields) + j)
+        for j, codes in enumerate(fields)
+    ]
+    whole, equal, most = sum(marks), _pairs(sizes), 0.0
+    for codes, own in zip(fields, marks, strict=True):
+        others = np.unique(whole - own, return_inverse=True)[1]
+        # Past a half, a single odd row would prove too much.
+        agree = min(_ALIKE * _agreement(codes), 0.5)
+        most = max(most, (_pairs(np.bincount(others, sizes)) - equal) * agree / (1 - agree))
+    return most
+
+
+def _pairs_by_fields(fields: list[np.ndarray], distinct: np.ndarray, sizes: np.ndarray) -> float:
+    """The equal pairs that chance would give: all pairs, times one factor for each field.
 
     Fields may depend on each other. So a factor is how often the `distinct` rows that agree so far
     agree again, unless any two rows agree more often than that.
     """
-    *fields, target = (np.unique(_bits(v), return_inverse=True)[1] for v in _fields(rows))
-    fields += [target] * int(target.max() >= _FEW_TARGETS)
-    everyone = _pairs(np.array([len(rows)]))
-    chance, cell, agreeing = 1.0, np.zeros(len(distinct), np.int64), np.inf
+    rows = sizes.sum(keepdims=True)
+    pairs, cell, agreeing = _pairs(rows), np.zeros(len(distinct), np.int64), np.inf
     for codes in sorted(fields, key=lambda codes: -codes.max()):
-        overall, again = _pairs(np.bincount(codes)) / everyone, 0.0
+        again = 0.0
         if agreeing:
-            _, cell, sizes = np.unique(cell * len(rows) + codes[distinct], False, True, True)
-            again, agreeing = _pairs(sizes) / agreeing, _pairs(sizes)
-        chance *= max(overall, again)
-    return chance
+            _, cell, counts = np.unique(cell * rows + codes[distinct], False, True, True)
+            again, agreeing = _pairs(counts) / agreeing, _pairs(counts)
+        pairs *= max(_agreement(codes), again)
+    return pairs
+
+
+def _agreement(codes: np.ndarray) -> float:
+    """The chance that two rows agree in a field."""
+    return _pairs(np.bincount(codes)) / _pairs(np.array([len(codes)]))
 
 
 def _fields(rows: Records) -> list[Variable]:

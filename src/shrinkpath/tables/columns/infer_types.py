@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from ...text import counted, quoted
-from ..cells.dates import CYCLES, days_of, is_dated, is_real, place_in_cycle, read_dates
-from ..cells.levels import case_matters, is_code, read_levels, spellings_by_case
+from ..cells.dates import CYCLES, days_of, is_dated, is_real, place_in_cycle
+from ..cells.levels import cased_keys, read_levels, spellings_by_case
 from ..cells.numbers import Spellings, is_numeric
 from ..cells.spelling import (
     NO,
@@ -63,7 +63,7 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
     if is_dated(cells):
         return _date(table, name)
     if pa.types.is_duration(cells.type):
-        return _duration(table, name)
+        return duration(table, name)
     if _is_measured(table, name):
         return Number(name, typical=typical_size(table.numbers(name).values))
     text = sample(cells)
@@ -87,7 +87,7 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
         return time
     shaped = spellings.shaped()
     many = len(pc.unique(text.filter(shaped))) > MANY_NUMBERS
-    if not codes and (many or shaped.mean() > 0.5) and not _are_labels(name, spellings):
+    if not codes and (many or shaped.mean() > 0.5) and not _are_labels(name, text, spellings):
         return _number(table, name, spellings, warn)
     if codes and many and not is_named_id(name):
         warn(f"Column {quoted([name])} was read as labels, as {quoted(codes)} start with 0.")
@@ -97,37 +97,48 @@ def interpret(table: Table, name: str, warn: Warn) -> Column | Unusable:
 def category(table: Table, name: str, as_written: bool = False) -> Category:
     """Read a column as labels, whose letter case counts if it seems to or if `as_written`."""
     spellings = spellings_by_case(table[name])
-    matters = case_matters(spellings)
-    cased = [
-        key for key in sorted(spellings) if as_written or (matters and is_code(spellings[key]))
-    ]
+    alone = len(spellings) == 1 and len({*read_levels(table[name]).keys} - {""}) == 1
+    cased = sorted(spellings) if as_written else cased_keys(spellings, alone)
     joined = next((sorted(spellings[key]) for key in sorted(spellings) if key not in cased), [])
     return Category(name, cased=tuple(cased), joined=tuple(joined))
 
 
-def _are_labels(name: str, spellings: Spellings) -> bool:
+def _are_labels(name: str, text: Cells, spellings: Spellings) -> bool:
     """Whether what follows the digits is part of a code, as in seat 12A, and not a unit."""
     units = spellings.distinct_units()
     letters = len(units) > 1 and all(len(unit) == 1 and unit.isalpha() for unit in units)
-    return letters or len(units) > FEW_WORDS or (bool(units) and is_named_id(name))
+    amounts = {*units} <= {"k", "m", "b"} or matching(text, r"\d[ .,]").any()  # 5k, 2 g, 1.5l
+    return (letters and not amounts) or len(units) > FEW_WORDS or bool(units and is_named_id(name))
 
 
 def _time(table: Table, name: str, text: Cells, spellings: Spellings) -> Column | None:
-    """Return a column of times of day, or of lengths of time, if most cells are such."""
+    """Return a column of times of day, or of lengths of time, if it has those and few words."""
+    if not matching(text, r"\d ?[:\pL]|\d\.\d\d\.").any():
+        return None
+    words = ~matching(text, r"\d")
+    if len(pc.unique(text.filter(words))) <= FEW_WORDS and words.mean() < 0.5:
+        text = text.filter(~words)
     clock, lengths = np.isfinite(times_of_day(text)), np.isfinite(durations(text))
     named = _DURATION_NAME.search(folded_name(name))
     if clock.mean() > _MOSTLY and clock.sum() >= lengths.sum() * 0.99 and not named:
         return TimeOfDay(name)
     # With one unit, as in "90 min" or "5 m", they are numbers like any others.
-    plain = spellings.shaped()[lengths].all() and len(spellings.distinct_units()) < 2
-    return _duration(table, name) if lengths.mean() > _MOSTLY and not plain else None
+    plain = Spellings.of(text).shaped()[lengths].all() and len(spellings.distinct_units()) < 2
+    # Beside days and weeks alone, as in the terms of a loan, "3m" is months.
+    months = matching(text, r"^\d+ ?[dwm]$").all()
+    return duration(table, name) if lengths.mean() > _MOSTLY and not (plain or months) else None
 
 
-def _duration(table: Table, name: str) -> Duration:
-    """Count in the largest unit that a usual length holds."""
-    usual = typical_size(read_durations(table[name]).values)
-    units: Any = [unit for unit in ("day", "hour", "minute") if SECONDS[unit] <= usual]
-    return Duration(name, *units[:1])
+def duration(table: Table, name: str) -> Duration:
+    """Read a column as lengths of time, in the largest unit that a usual one holds."""
+    cells = table[name]
+    # 59:30 beside 1:02:11 is minutes and seconds.
+    stopwatch = pa.types.is_string(cells.type) and all(
+        matching(cells, rf"^ *\d+{parts} *$").any() for parts in (r":\d\d", r":\d\d:\d\d")
+    )
+    usual = typical_size(read_durations(cells, stopwatch).values)
+    unit: Any = next((u for u in ("day", "hour", "minute") if SECONDS[u] <= usual), "second")
+    return Duration(name, unit, stopwatch)
 
 
 def _is_measured(table: Table, name: str) -> bool:
@@ -159,7 +170,7 @@ def _date(table: Table, name: str) -> Date | Unusable:
     in_utc = pa.types.is_string(cells.type) and matching(sample(cells), _UTC).all()
     zone = "UTC" if in_utc else getattr(cells.type, "tz", None) or ""
     order = date_order(table, name)
-    days = read_dates(cells, order or "dmy", zone).values
+    days = table.dates(name, order or "dmy", zone).values
     if not (real := is_real(days)).any():
         return Unusable("empty")
     stand_ins = np.unique(days[~real & np.isfinite(days)])[:FEW_WORDS]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Literal
 
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from ...text import counted, number, quoted
 from ...threads import Item, Result, parallel_map
 from ..cells.dates import CYCLES, Order, days_of, is_dated, is_real, place_in_cycle, read_dates
-from ..cells.levels import Levels, read_levels
+from ..cells.levels import Levels, read_levels, spelt_as
 from ..cells.numbers import Mark, Spellings, is_numeric, is_symbol, read_numbers
 from ..cells.spelling import SAMPLE, Cells, Parsed, as_text, captures, folded, parse_text, sample
 from ..cells.times import SECONDS, read_durations, times_of_day
@@ -56,8 +57,12 @@ class Number(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
         parsed = table.numbers(self.name, mark, unit)
         if (written == "%") != (self.unit == "%"):
             self._check_percent(parsed.values, 100 if written == "%" else 0.01)
-        stated = read_numbers(pa.array(table.reading.missing, pa.string())).values
-        return parsed.without([*self.codes, *stated])
+        if self.words and (zeros := np.flatnonzero(parsed.values == 0)).size:
+            # An accountant's dash is 0, unless training took it as missing.
+            values = parsed.values.copy()
+            values[zeros[spelt_as(table[self.name].take(zeros), self.words)]] = np.nan
+            parsed = Parsed(values, parsed.unreadable)
+        return parsed.without([*self.codes, *_stated(table, read_numbers)])
 
     def _check_percent(self, values: np.ndarray, factor: float) -> None:
         size = typical_size(values)
@@ -99,6 +104,7 @@ class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
     cycles: tuple[str, ...] = ()
     zone: str = "UTC"  # that times with a zone are moved to; with none, they stay as written
     codes: Floats = ()  # days that stand for a missing date
+    any_year: bool = False  # whether a stored date such as 9999-12-31 is taken as real
 
     @property
     def number_key(self) -> Key:
@@ -106,9 +112,11 @@ class Date(msgspec.Struct, frozen=True, tag="date", tag_field="kind"):
 
     def parse(self, table: Table) -> Parsed:
         order = date_order(table, self.name, self.order) or "dmy"
-        parsed = read_dates(table[self.name], order, self.zone)
-        stated = read_dates(pa.array(table.reading.missing, pa.string()), order).values
-        return parsed.without([*self.codes, *stated, *parsed.values[~is_real(parsed.values)]])
+        parsed = table.dates(self.name, order, self.zone)
+        stated = _stated(table, partial(read_dates, order=order))
+        real = is_real(parsed.values) | (self.any_year and is_dated(table[self.name]))
+        parsed = Parsed(np.where(real, parsed.values, np.nan), parsed.unreadable)
+        return parsed.without([*self.codes, *stated])
 
     def read(self, table: Table, warn: Warn) -> Variables:
         parsed = self.parse(table)
@@ -142,13 +150,14 @@ class Duration(msgspec.Struct, frozen=True, tag="duration", tag_field="kind"):
 
     name: str
     unit: Literal["second", "minute", "hour", "day"] = "second"
+    stopwatch: bool = False  # whether 2:50 is minutes and seconds
 
     @property
     def number_key(self) -> Key:
         return self.name, self.unit
 
     def parse(self, table: Table) -> Parsed:
-        parsed = read_durations(table[self.name])
+        parsed = read_durations(table[self.name], self.stopwatch)
         return Parsed(parsed.values / SECONDS[self.unit], parsed.unreadable)
 
     def read(self, table: Table, warn: Warn) -> Variables:
@@ -165,6 +174,11 @@ class Unusable:
     """A column that can't be used, and why."""
 
     reason: str
+
+
+def _stated(table: Table, read: Callable[[Cells], Parsed]) -> list[float]:
+    """Return the values that the user gave as missing, which a column may spell otherwise."""
+    return read(pa.array(table.reading.missing)).values.tolist() if table.reading.missing else []
 
 
 def _cycles(name: str, cycles: Sequence[str], days: np.ndarray) -> Variables:

@@ -6,11 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...text import quoted
+from ..cells.dates import is_real
 from ..read.table import Table
 from .identifiers import is_named_id, screen
 from .infer_types import category, interpret, with_cycles
 from .kinds import Category, Column, Date, Number, Unusable, by_column
-from .missing_codes import missing_codes
+from .missing_codes import missing_codes, missing_dates, written
 
 CONSTANT = "the same in every row"
 IGNORED = Unusable("ignored, as asked")
@@ -51,15 +52,19 @@ def meanings(
 
 def column_remarks(columns: Sequence[Column], remarks: dict[str, list[str]]) -> Iterator[str]:
     """Yield what deserves a look in these columns, which are the ones that came to be used."""
-    coded: dict[str, list[str]] = {}
+    coded: dict[tuple[str, bool], list[str]] = {}
     for column in columns:
         for code in getattr(column, "codes", ()):
-            shown = np.datetime64(int(code), "D") if isinstance(column, Date) else f"{code:.15g}"
-            coded.setdefault(str(shown), []).append(column.name)
-    for shown, names in coded.items():
+            if isinstance(column, Date):
+                shown, doubtful = str(np.datetime64(int(code), "D")), bool(is_real(code))
+            else:
+                shown, doubtful = written(code), True
+            coded.setdefault((shown, doubtful), []).append(column.name)
+    for (shown, doubtful), names in coded.items():
+        remedy = " If it is real, give --keep for the column." * doubtful
         yield (
             f"Took {shown} as missing in {quoted(names, 20)}: it lies far from all other "
-            "values. If it is real, give --keep for the column. --missing names other such codes."
+            f"values.{remedy} --missing names other such codes."
         )
     for column in columns:
         yield from remarks[column.name]
@@ -68,7 +73,9 @@ def column_remarks(columns: Sequence[Column], remarks: dict[str, list[str]]) -> 
 def _with_codes(table: Table, columns: list[Column | Unusable]) -> dict[str, Column]:
     """Return the columns that have a code for a missing value."""
     values = {c: c.parse(table).values for c in columns if isinstance(c, Number | Date)}
-    codes = {column: missing_codes(values[column]) for column in values}
+    codes = {
+        c: (missing_dates if isinstance(c, Date) else missing_codes)(values[c]) for c in values
+    }
     if known := {code for c in codes if isinstance(c, Number) for code in codes[c]}:
         codes |= {c: missing_codes(values[c], known) for c in values if isinstance(c, Number)}
     found: dict[str, Column] = {}

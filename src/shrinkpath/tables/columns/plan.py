@@ -12,12 +12,14 @@ from ..options import Options
 from ..read.frames import OPAQUE
 from ..read.table import Table
 from .copies import fingerprints
+from .infer_types import duration
 from .kinds import (
     Category,
     Column,
     Date,
     Duration,
     Number,
+    TimeOfDay,
     Unusable,
     Warn,
     read_variables,
@@ -87,6 +89,8 @@ def make_plan(table: Table, options: Options) -> Plan:
 
     def measure(role: str, *kinds: type) -> Any:
         column = found.get(named.get(role, ""))
+        if isinstance(column, TimeOfDay):
+            return duration(table, column.name)
         return column if column is None or isinstance(column, kinds) else Number(named[role])
 
     weights, time = measure("weights", Number, Duration), measure("time", Number, Duration, Date)

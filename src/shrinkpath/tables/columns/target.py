@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ...losses import NAMED, Classifier, Huber, Loss, Quantile
 from ...text import counted, quoted
@@ -14,6 +15,7 @@ from ..cells.spelling import MISSING, folded, folded_name
 from ..options import Options, parse_loss
 from ..read.table import Table
 from ..schema import require
+from .infer_types import duration
 from .kinds import (
     Category,
     Column,
@@ -28,6 +30,7 @@ from .kinds import (
 
 MOST_CLASSES = 100
 _FEW_VALUES = 20
+_FEW_TIMES = 10  # this many, such as the slots of a day, are classes
 _CLASS_NAME = re.compile(r"(.*[\W_])?(class|label|category|type|species|digit)|.*(类别|类型|分类)")
 
 LossName = Literal[
@@ -73,7 +76,7 @@ class Target(msgspec.Struct, frozen=True):
 
     def scaled_by(self, sd: float) -> "Target":
         """Return the target for training rows on which it has this standard deviation."""
-        return msgspec.structs.replace(self, scale=sd or 1.0) if self.is_scaled else self
+        return replace(self, scale=sd or 1.0) if self.is_scaled else self
 
     def for_solver(self, y: np.ndarray) -> np.ndarray:
         """Return values that `read` gave, scaled or as class numbers."""
@@ -124,11 +127,14 @@ def choose_target(table: Table, column: Column | Unusable, options: Options, war
     given, parameter = (None, None) if options.loss is None else parse_loss(options.loss)
     classify = None if given is None else isinstance(NAMED.get(given), Classifier)
     subject = f"The target {quoted([name])}"
-    if isinstance(column, Unusable | Date | TimeOfDay):
-        reason = column.reason if isinstance(column, Unusable) else "dates or times"
+    if isinstance(column, Unusable | Date):
+        reason = column.reason if isinstance(column, Unusable) else "dates"
         raise ValueError(f"{subject} is {reason}. Choose a column of numbers or labels.")
+    if isinstance(column, Duration | TimeOfDay):
+        few = pa.types.is_string(table[name].type) and len(table[name].unique()) <= _FEW_TIMES
+        labels = few if classify is None else classify
+        column = Category(name) if labels else replace(duration(table, name), unit="second")
     if isinstance(column, Duration):
-        column = Duration(name)
         warn(f"{subject} is a length of time, so it is predicted in seconds.")
     stored = table[name].type
     if pa.types.is_dictionary(stored) and pa.types.is_integer(stored.value_type):

@@ -3,7 +3,9 @@
 import os
 
 import msgspec
+from msgspec.structs import replace
 
+from ..columns.kinds import Column, Date, Number
 from ..schema import require
 from .model import FORMAT, VERSION, Model
 
@@ -43,5 +45,15 @@ def load(path: str | os.PathLike[str]) -> Model:
         require(stamp.version in range(1, VERSION + 1), f"version 1 to {VERSION}")
     except _UNREADABLE as error:
         raise ValueError(f"{path} is a damaged model file ({error}). {remedy}") from None
-    # Each field that a later version added has, as its default, what earlier ones did.
-    return msgspec.structs.replace(model, version=VERSION)
+    return model if model.version == VERSION else _from_version_1(model)
+
+
+def _from_version_1(model: Model) -> Model:
+    """Have cells read as they were in training. Other new fields have defaults that do so."""
+
+    def as_trained(column: Column) -> Column:
+        if isinstance(column, Number):
+            return replace(column, words=(*column.words, "-"))
+        return replace(column, any_year=True) if isinstance(column, Date) else column
+
+    return replace(model, version=VERSION, columns=tuple(map(as_trained, model.columns)))

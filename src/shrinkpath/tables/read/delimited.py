@@ -3,28 +3,30 @@
 import csv
 import gzip
 import io
+import json
 import re
 import zlib
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...text import counted, quoted
 from ..options import Reading
-from .header import HEAD_ROWS, Header, Lines, find_header
+from .header import HEAD_ROWS, Header, Lines, find_header, require_names
 from .layout import lay_out
+from .quotes import refuse_stray_quote
 from .table import Table
 
-# What spreadsheets write in Western and Chinese locales.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "gb18030", "big5"]
-_DELIMITERS = [",", ";", "\t", "|", " "]
+_LEGACY_ENCODINGS = ["cp1252", "gb18030", "big5"]  # of spreadsheets, Western and Chinese
+_DELIMITERS = [",", ";", "\t", "|"]
 _LONGEST_CELL = 1 << 24
+_ROW_NAMES = "The header is one name short, so rows start with their names. If not, add the name."
 
 
 def read_delimited(path: Path, wanted: Collection[str], reading: Reading) -> Table:
@@ -37,29 +39,32 @@ def read_delimited(path: Path, wanted: Collection[str], reading: Reading) -> Tab
     if not (head := "".join([line[:2000] for line in lines if line.strip()][:60])):
         raise ValueError(f"{path} is empty. Give a table with a row of column names.")
     dialect = clevercsv.Detector().detect(head.replace("\0", "")[:20_000], _DELIMITERS)
-    delimiter = getattr(dialect, "delimiter", "") or ","  # one column has none
     csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
-    reader = csv.reader(lines, delimiter=delimiter)
-    rows, ends = zip(*((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True)
-    header, width = _fitted(find_header(rows, wanted, reading.header), rows)
+    # Text is full of spaces, so they separate columns only where that reveals the wanted names.
+    delimiter = getattr(dialect, "delimiter", "") or ("," if reading.header != 0 else " ")
+    rows, ends = _first_rows(lines, delimiter)
+    header = find_header(rows, wanted, reading.header)
+    for other in (*_DELIMITERS, " ") if len(rows[0]) < 2 and not header.found else ():
+        split = _first_rows(lines, other)
+        if (better := find_header(split[0], wanted, reading.header)).found > header.found:
+            delimiter, (rows, ends), header = other, split, better
+    if reading.header is None:
+        require_names(header, rows)
+    header, width = _fitted(header, rows)
     above = ends[header.end - 1] if header.end else 0
     body = pa.py_buffer(data).slice(len("".join(lines[:above]).encode()))
     cells = _split(path, body, delimiter, width, above, notes)
     if b'"' in data:
-        _refuse_open_quote(path, data, cells, delimiter)
+        refuse_stray_quote(path, data, cells, delimiter)
     return replace(lay_out(cells, header, notes), delimiter=delimiter, guessed_encoding=guess)
 
 
 def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """Return the file's text, and the encoding if that was guessed and isn't UTF-8."""
-    from charset_normalizer import from_bytes
-
     data, name = path.read_bytes(), encoding
     try:
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-        # A table is not prose, so no share of odd characters rules an encoding out.
-        guess = name or from_bytes(data, threshold=1, cp_isolation=_ENCODINGS).best()
-        name = name or getattr(guess, "encoding", "utf_8")
+        name = name or _encoding_of(data)
         text = data.decode(name).removeprefix("\ufeff")
     except (OSError, EOFError, zlib.error) as error:
         raise ValueError(f"{path} can't be unzipped ({error}). Save it again.") from None
@@ -70,7 +75,29 @@ def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
             f"{path} isn't {name} text ({error}). Give its --encoding, or if it is a workbook or "
             "Parquet, a name that ends in .xlsx or .parquet."
         ) from None
-    return text.encode(), "" if encoding or name == "utf_8" else name.replace("_", "-")
+    return text.encode(), "" if encoding or name.startswith("utf-8") else name
+
+
+def _encoding_of(data: bytes) -> str:
+    """Return the form of Unicode that the bytes are in, or else the detector's guess."""
+    with suppress(UnicodeError):
+        data.decode(name := json.detect_encoding(data))
+        return name
+    from charset_normalizer import from_bytes
+
+    # Only lines with other characters than ASCII's tell, and the detector needs some dozens.
+    # They are not prose, so no share of odd characters rules an encoding out.
+    lines = [line for line in data.splitlines() if not line.isascii()]
+    telling = b"\n".join(islice(cycle(lines), max(len(lines), 50)))
+    guess = from_bytes(telling, threshold=1, cp_isolation=_LEGACY_ENCODINGS).best()
+    return getattr(guess, "encoding", name)
+
+
+def _first_rows(lines: list[str], delimiter: str) -> tuple[Lines, list[int]]:
+    """Return the first rows' fields, and the line on which each row ends."""
+    reader = csv.reader(lines, delimiter=delimiter)
+    found = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    return [row for row, _ in found], [end for _, end in found]
 
 
 def _fitted(header: Header, rows: Lines) -> tuple[Header, int]:
@@ -83,7 +110,7 @@ def _fitted(header: Header, rows: Lines) -> tuple[Header, int]:
         return header._replace(names=names[:width]), width  # either may end in spare separators
     firsts = {row[0] for row in below if len(row) == len(names) + 1}
     if len(names) > 1 and len(firsts) == len(below):  # as R's write.table leaves them
-        notes = [*header.notes, "The header is one name short, so rows start with their names."]
+        notes = [*header.notes, _ROW_NAMES]
         lines = [["", *line] for line in header.lines]
         return header._replace(names=["rownames", *names], lines=lines, notes=notes), width
     return header, len(names)
@@ -135,29 +162,3 @@ def _split(
     if remarks:
         notes.append(f"Skipped {counted(len(remarks), 'line')} with no columns: {quoted(remarks)}.")
     return cells
-
-
-def _refuse_open_quote(path: Path, data: bytes, cells: pa.Table, delimiter: str) -> None:
-    """Raise if a stray quote has made one cell of several rows, or of the rest of the file."""
-    last = cells.num_columns - 1
-    for place, column in enumerate(cells.columns):
-        tall = column.filter(pc.match_substring(column, "\n")).to_pylist()
-        strays = [cell for cell in tall if _holds_rows(cell, delimiter, place, last)]
-        if 2 * len(strays) <= len(tall):  # the column has real text of several lines
-            strays = []
-        if place == last and tall and data[-1000:].endswith(tall[-1].encode()[-1000:]):
-            strays.append(tall[-1])
-        if strays:
-            start = strays[0].splitlines()[0]
-            line = data.count(b"\n", 0, data.find(f'"{start}'.encode())) + 1
-            raise ValueError(
-                f"{path}, line {line:,}, never closes the quote before {quoted([start[:30]])}, "
-                'which joins the rows below to it. Close it, or if it is text, double it: "".'
-            )
-
-
-def _holds_rows(cell: str, delimiter: str, place: int, last: int) -> bool:
-    """Whether a cell's lines are the rest of one row, any whole rows, and the start of another."""
-    counts = [line.count(delimiter) for line in cell.split("\n") if line.strip()]
-    expected = [last - place, *[last] * (len(counts) - 2), place]
-    return counts == expected and sum(counts) > 1

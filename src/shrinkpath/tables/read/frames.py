@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
 
 from ...text import quoted
-from ..cells.spelling import Cells
+from ..cells.numbers import is_numeric
+from ..cells.spelling import Cells, decoded
 from .layout import name_columns
 from .table import name_keys
 
@@ -45,9 +47,18 @@ def _columns(frame: Any) -> Iterator[tuple[object, Cells, bool]]:
         yield from ((s.name, _from_polars(s), False) for s in frame.get_columns())
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
         table = pa.table(frame)
-        index = json.loads((table.schema.metadata or {}).get(b"pandas", "{}")).get("index_columns")
+        saved = json.loads((table.schema.metadata or {}).get(b"pandas", "{}"))
+        index, about = saved.get("index_columns", ()), saved.get("columns", ())
+        # Parquet keeps a categorical of numbers as plain numbers.
+        labels = {c.get("field_name") for c in about if c.get("pandas_type") == "categorical"}
         for name, cells in zip(table.column_names, table.columns, strict=True):
-            yield name, cells, name in (index or ()) or name.startswith("__index_level_")
+            if getattr(cells.type, "extension_name", "").startswith(
+                "pandas."
+            ):  # periods, intervals
+                cells = _from_series(cells.to_pandas())
+            elif name in labels and is_numeric(cells):
+                cells = cells.dictionary_encode()
+            yield name, cells, name in index or name.startswith("__index_level_")
     else:
         raise TypeError(
             f"The table must be a file's path or a pandas, Polars or Arrow table, got "
@@ -78,12 +89,15 @@ def _from_series(values: Any) -> Cells:
     if hasattr(values, "iloc") and values.dtype == "category":
         codes, levels = values.cat.codes.to_numpy(), values.cat.categories.to_series()
         return pa.DictionaryArray.from_arrays(codes, _from_series(levels), mask=codes < 0)
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types
-        if hasattr(values, "notna"):
-            values = values.astype(object).where(values.notna(), None)
-        return from_objects(values)
+    with suppress(pa.ArrowException, OverflowError):  # mixed types
+        cells = pa.array(values, from_pandas=True)
+        # Arrow moves Python's times to the first one's offset, which loses summer time.
+        offsets = (getattr(cells.type, "tz", None) or "").startswith(("+", "-"))
+        if not offsets or not (isinstance(values, list) or getattr(values, "dtype", "") == "O"):
+            return cells
+    if hasattr(values, "notna"):
+        values = values.astype(object).where(values.notna(), None)
+    return from_objects(values)
 
 
 def _from_polars(series: Any) -> Cells:
@@ -101,7 +115,7 @@ def _simplified(cells: Cells) -> Cells:
     if pa.types.is_dictionary(kind):  # it stays one, which marks the column as a category
         if pa.types.is_string_view(kind.value_type):  # Arrow can't yet look these up
             cells = cells.cast(pa.dictionary(kind.index_type, pa.string()))
-        cells = _simplified(cells.cast(cells.type.value_type))
+        cells = _simplified(decoded(cells))
         return cells if cells.type == OPAQUE else cells.dictionary_encode()
     if getattr(kind, "extension_name", None) == "arrow.uuid":
         return from_objects(cells.to_pylist())

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...text import counted, quoted
 from ..cells.numbers import Spellings, read_numbers
-from ..cells.spelling import as_text, flags, fold, folded
+from ..cells.spelling import Cells, as_text, flags, fold, folded
 from .header import Header
 from .table import Table
 
@@ -55,17 +55,25 @@ def _without_headers(cells: pa.Table, header: Header, notes: list[str]) -> pa.Ta
     """Drop the header where it stands again, as it does when files are pasted together."""
     repeats = np.zeros(cells.num_rows, bool)
     for line in header.lines:
-        line = [*line, *[""] * cells.num_columns][: cells.num_columns]
-        if len(named := np.flatnonzero(line).tolist()) > 1 and pa.types.is_string(
-            cells[named[-1]].type
-        ):
-            last = pc.utf8_trim_whitespace(cells[named[-1]])
-            for row in np.flatnonzero(flags(pc.equal(last, line[named[-1]]))).tolist():
-                repeats[row] |= folded(_row(cells, row)) == folded(line)
+        line = line[: cells.num_columns]
+        named = np.flatnonzero(line).tolist()
+        if len(named) > 1 and pa.types.is_string((last := cells[named[-1]]).type):
+            word, keys = line[named[-1]].split()[0], _unquoted(pa.array(line))
+            rows = np.flatnonzero(flags(pc.match_substring(last, word, ignore_case=True)))
+            for j in reversed(named):
+                rows = rows[_unquoted(as_text(cells[j].take(rows))) == keys[j]]
+                if not rows.size:
+                    break
+            repeats[rows] = True
     if not repeats.any():
         return cells
     notes.append(f"Skipped {counted(int(repeats.sum()))} that only repeated the column names.")
     return cells.filter(~repeats)
+
+
+def _unquoted(text: Cells) -> np.ndarray:
+    """Fold text, less the quotes that a pasted file's byte-order mark turns into text."""
+    return pc.utf8_trim(fold(text.fill_null("")), '"').to_numpy(zero_copy_only=False)
 
 
 def _without_totals(cells: pa.Table, notes: list[str]) -> pa.Table:

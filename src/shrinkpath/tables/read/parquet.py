@@ -1,6 +1,6 @@
 """Parquet files, and folders of them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,18 +8,20 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from ..cells.spelling import as_text
+from ..cells.spelling import Cells, as_text, decoded
+from .frames import from_frame
 
 PARQUET = (".parquet", ".pq", ".parq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(path: Path) -> pa.Table:
+def read_parquet(path: Path, wanted: Collection[str]) -> pa.Table:
     """Read a file, or all those of a folder."""
     tables = []
     for file in files_in(path) if path.is_dir() else [path]:
         with opened(file) as content:
-            tables.append(with_partitions(content.read(), file.relative_to(path)))
+            cells = with_partitions(content.read(), file.relative_to(path))
+        tables.append(from_frame(cells, wanted))
     return stacked(tables)
 
 
@@ -49,19 +51,29 @@ def stacked(tables: list[pa.Table]) -> pa.Table:
     """Join the parts of a table by column name. A column that is text in any is text in all."""
     if all(table.schema == tables[0].schema for table in tables):
         return pa.concat_tables(tables)
-    texts = {f.name for table in tables for f in table.schema if pa.types.is_string(f.type)}
+    names = list(dict.fromkeys(name for table in tables for name in table.column_names))
+    parts = [dict(zip(table.column_names, table.columns, strict=True)) for table in tables]
     try:
-        alike = [
-            pa.table(
-                [as_text(table[n]) if n in texts else table[n] for n in table.column_names],
-                table.column_names,
-                metadata=table.schema.metadata,
-            )
-            for table in tables
+        columns = [
+            _stacked([p.get(n, pa.nulls(len(t))) for p, t in zip(parts, tables, strict=True)])
+            for n in names
         ]
-        return pa.concat_tables(alike, promote_options="permissive")
     except pa.ArrowException as error:
         raise ValueError(f"The files' columns differ ({error}). Save them all alike.") from None
+    return pa.table(columns, names)
+
+
+def _stacked(parts: list[Cells]) -> Cells:
+    """Join the parts of a column. One with no values has no say in the type."""
+    kinds = [cells.type for cells in parts if cells.null_count < len(cells)] or [parts[0].type]
+    parts = [decoded(c) if c.null_count < len(c) else pa.nulls(len(c)) for c in parts]
+    if any(cells.type == pa.string() for cells in parts):
+        parts = list(map(as_text, parts))
+    tables = [pa.table([cells], [""]) for cells in parts]
+    column = pa.concat_tables(tables, promote_options="permissive")[0]
+    if column.type == pa.null():
+        return column.cast(kinds[0])
+    return column.dictionary_encode() if any(map(pa.types.is_dictionary, kinds)) else column
 
 
 @contextmanager

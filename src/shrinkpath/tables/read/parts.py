@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -61,8 +62,16 @@ def find_files(source: Any) -> list[Path]:
     path = Path(source).expanduser().absolute()
     if not is_pattern(source):
         return files_in(path) if path.is_dir() else [path]
-    found = map(Path, glob.glob(os.path.expanduser(source), recursive=True))
-    if not (files := sorted(file.absolute() for file in found if file.is_file())):
+    # A wildcard passes over names that start with a point, and those like Spark's _temporary.
+    asked = [part for part in path.parts if part.startswith("_")]
+    found = (Path(f).absolute() for f in glob.glob(os.path.expanduser(source), recursive=True))
+    files = sorted(
+        file
+        for file in found
+        if file.is_file()
+        and all(any(fnmatch(p, a) for a in asked) for p in file.parts if p.startswith("_"))
+    )
+    if not files:
         raise ValueError(f"No file matches {source}. Check the path.")
     return files
 

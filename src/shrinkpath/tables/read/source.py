@@ -23,7 +23,7 @@ def read_table(source: Any, wanted: Collection[str] = (), **options: Any) -> Tab
     if not isinstance(source, str | os.PathLike):
         table = Table(from_frame(source, wanted))
     elif (path := Path(source).expanduser()).is_dir() or path.suffix.lower() in PARQUET:
-        table = Table(from_frame(read_parquet(path), wanted))
+        table = Table(read_parquet(path, wanted))
     elif path.suffix.lower() in WORKBOOKS:
         table = read_workbook(path, wanted, reading)
     else:

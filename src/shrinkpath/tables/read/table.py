@@ -12,9 +12,13 @@ import pyarrow.compute as pc
 
 from ...text import quoted
 from ...threads import cached_property
+from ..cells.dates import Order, read_dates
+from ..cells.levels import spelt_as
 from ..cells.numbers import Mark, Spellings, plain_numbers, read_numbers
-from ..cells.spelling import SAMPLE, Cells, Parsed, distinct, flags, fold, folded, sample, spread
+from ..cells.spelling import SAMPLE, Cells, Parsed, folded, sample, spread
 from ..options import Reading
+
+NO_HEADER = "If the file has none, give --header 0, and name columns by number: 1, 2, 3."
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Table:
 
     cells: pa.Table
     notes: list[str] = field(default_factory=list)  # what reading skipped or guessed
-    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)  # from the header's lines
+    aliases: dict[str, tuple[str, ...]] | None = None  # from a sheet's lines of names
     delimiter: str = ""  # of a text file
     guessed_encoding: str = ""  # where it isn't UTF-8
     reading: Reading = field(default_factory=Reading)  # as the user gave it
@@ -52,7 +56,7 @@ class Table:
         for name, key in zip(self.names, name_keys(self.names), strict=True):
             names.setdefault(key, []).append(name)
         others: dict[str, list[str]] = {}
-        for name, aliases in self.aliases.items():
+        for name, aliases in (self.aliases or {}).items():
             for key in dict.fromkeys(name_keys(aliases)) if name in self._places else ():
                 others.setdefault(key, []).append(name)
         return others | names
@@ -67,6 +71,12 @@ class Table:
         if (name, mark, unit) not in self._known:
             self._known[name, mark, unit] = read_numbers(self[name], mark, unit)
         return self._known[name, mark, unit]
+
+    def dates(self, name: str, order: Order, zone: str) -> Parsed:
+        """Read a column as days."""
+        if (name, order, zone) not in self._known:
+            self._known[name, order, zone] = read_dates(self[name], order, zone)
+        return self._known[name, order, zone]
 
     def is_plain(self, name: str) -> bool:
         """Return whether a column has numbers as a program writes them, or isn't text at all."""
@@ -105,9 +115,8 @@ class Table:
         hint = f" Is it {quoted(close)}?" if close and len(names) == 1 else ""
         if self.guessed_encoding:
             hint += f" The file was read as {self.guessed_encoding}; if not, give --encoding."
-        headless = " If the file has none, give --header 0, and name columns by number: 1, 2, 3."
-        if close or self.reading.header is not None:
-            headless = ""
+        guessed = self.aliases is not None and self.reading.header is None
+        headless = f" {NO_HEADER}" * (guessed and (not close or names[0].isdigit()))
         return ValueError(
             f"The table has no column {quoted(names, 10)}.{hint} Check the row of column names, "
             f"which reads {quoted(self.names, 20) or 'nothing'}.{headless}"
@@ -124,10 +133,7 @@ class Table:
         """Return the table with no value in the cells that are spelt as any of `missing`."""
         if not missing:
             return self
-        keys, columns = pa.array(folded(missing)), []
-        for cells in self.cells.columns:
-            words, places = distinct(cells)
-            columns.append(pc.if_else(flags(pc.is_in(fold(words), keys))[places], None, cells))
+        columns = [pc.if_else(spelt_as(c, missing), None, c) for c in self.cells.columns]
         return replace(self, cells=pa.table(columns, self.names))
 
     def row_name(self, row: int) -> str:
