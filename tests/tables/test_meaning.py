@@ -285,3 +285,8 @@ def test_pythons_times_keep_their_own_offsets():
     offsets = [datetime.timezone(datetime.timedelta(hours=hours)) for hours in (-5, -4)]
     cells = [datetime.datetime(1970, 1, 1, 6, tzinfo=offset) for offset in offsets]
     assert_allclose((judge(cells)[1] - 1970) * 365.25, 0.25)
+
+
+@pytest.mark.parametrize("between", ["T", " ", ",", ", ", " at "])
+def test_what_parts_a_date_from_its_time(between):
+    assert read_dates(pa.array([f"2 Jan 1970{between}06:00"])).values == 1.25

@@ -40,7 +40,7 @@ _RESPELLINGS = {
     r"[-/., 年月]+": " ",
 }
 _TIME = r"\d\d?(?::|\.\d\d\.\d\d$| ?[ap]m).*"
-_DATE_AND_TIME = rf"^(?P<date>.*?)(?:(?:t|,? (?:at )?)(?P<time>{_TIME}))?$"
+_DATE_AND_TIME = rf"^(?P<date>.*?)(?:(?:t|[, ]+(?:at )?)(?P<time>{_TIME}))?$"
 _SERIAL = r"^[1-6]\d{4}(?:\.\d+)?$"
 _SPREADSHEET_EPOCH = 25569  # a spreadsheet's number for 1970-01-01
 _REAL_DAYS = np.array(["1500", "2500"], "datetime64[D]").astype(int)
