@@ -37,3 +37,10 @@ def test_it_works_in_a_pipeline():
     table, y = raw()
     pipeline = make_pipeline(TableEncoder(), PathRegressor(alpha=0.01))
     assert cross_val_score(pipeline.set_output(transform="pandas"), table, y).min() > 0.9
+
+
+def test_doubtful_marks_and_dates_can_be_settled():
+    table = {"size": ["1,250", "2,500"], "day": ["01/02/1970", "02/02/1970"]}
+    size, years = TableEncoder(decimal=",", dates="dmy").fit_transform(table).T
+    assert size.tolist() == [1.25, 2.5]
+    assert ((years - 1970) * 365.25).round().tolist() == [31, 32]

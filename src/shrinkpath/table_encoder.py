@@ -1,6 +1,7 @@
 """The command's encoding of a raw table, as a scikit-learn transformer."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from .tables.columns.kinds import Unusable, read_variables
 from .tables.columns.meanings import CONSTANT, column_remarks, meanings
 from .tables.options import as_cells
 from .tables.read.source import read_table
+from .tables.read.table import Table
 from .tables.terms.encoding import Encoding
 from .tables.terms.summaries import summarise
 
@@ -21,7 +23,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    keep, categorical, missing
+    keep, categorical, missing, decimal, dates
         As for `shrinkpath.fit`.
 
     Attributes
@@ -41,13 +43,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     (['price', 'city = Nice'], ['price', 'city'])
     """
 
-    def __init__(self, keep: Any = (), categorical: Any = (), missing: Any = ()) -> None:
+    def __init__(
+        self,
+        keep: Any = (),
+        categorical: Any = (),
+        missing: Any = (),
+        decimal: str | None = None,
+        dates: str | None = None,
+    ) -> None:
         self.keep, self.categorical, self.missing = keep, categorical, missing
+        self.decimal, self.dates = decimal, dates
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what each column of a pandas, Polars or Arrow table holds, and its levels."""
         asked = {"categorical": as_cells(self.categorical), "keep": as_cells(self.keep)}
-        table = read_table(X, sum(asked.values(), ()), missing=as_cells(self.missing))
+        table = self._read(X, sum(asked.values(), ()))
         roles = {table.find(name): role for role in reversed(asked) for name in asked[role]}
         found, remarks = meanings(table, roles, set(map(table.find, asked["keep"])))
         columns = [column for column in found.values() if not isinstance(column, Unusable)]
@@ -73,7 +83,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return an array, or a sparse matrix if training had hundreds of levels."""
         check_is_fitted(self)
         names = [column.name for column in self._columns]
-        table = read_table(X, names, missing=as_cells(self.missing))
+        table = self._read(X, names)
         variables = read_variables(table, self._columns, _warn)
         self._encoding.report_new_levels(variables, _warn)
         design = self._encoding.complete_design(variables)[:, self._order]
@@ -85,6 +95,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return the name of each output, such as ``city = Nice``."""
         check_is_fitted(self)
         return np.array([term.name for term in self._encoding.terms()], object)[self._order]
+
+    def _read(self, X: Any, names: Collection[str]) -> Table:
+        missing = as_cells(self.missing)
+        return read_table(X, names, missing=missing, decimal=self.decimal, dates=self.dates)
 
 
 def _warn(message: str) -> None:
