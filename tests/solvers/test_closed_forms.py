@@ -7,7 +7,7 @@ from oracles import Oracle, correlated, draw_problem
 from scipy import sparse
 from sklearn.linear_model import enet_path
 
-from shrinkpath import fit_path
+from shrinkpath import cv_path, fit_path
 from shrinkpath.problem import pose
 from shrinkpath.solvers import make_solver, squared
 
@@ -117,3 +117,26 @@ def test_the_sketch_keeps_its_error_bound(shape):
         exact = design.gradient(residuals)
         assert np.all(np.abs(gradient - exact) <= error)
         assert np.median(error) < 0.02 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("spare_rows", [-1, 0, 1, 2])
+@pytest.mark.parametrize("p", [2, 3, 12, 130])
+def test_least_squares_on_square_and_nearly_square_systems(p, spare_rows, intercept, form):
+    rng = np.random.default_rng(p)
+    X, y = rng.standard_normal((p + spare_rows, p)), rng.standard_normal(p + spare_rows)
+    fit = fit_path(form(X), y, alphas=[0], intercept=intercept, standardize=False)[0]
+    expected = np.linalg.lstsq(X - intercept * X.mean(axis=0), y - intercept * y.mean(), 1e-10)[0]
+    assert_allclose(fit.coef, expected, atol=1e-8)
+
+
+def test_two_equations_in_two_unknowns():
+    assert_allclose(fit_path([[2, 1], [1, 3]], [3, 4], alphas=[0], intercept=False).coef, [[1, 1]])
+
+
+@pytest.mark.parametrize("cv", [4, "loo"])
+def test_folds_with_as_many_rows_as_columns(cv):
+    X, _ = data(12, 9 if cv == 4 else 11)
+    y = X @ np.arange(X.shape[1])
+    assert_allclose(cv_path(X, y, cv, alphas=[0], intercept=False).out_of_fold, y)

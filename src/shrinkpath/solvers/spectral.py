@@ -18,6 +18,8 @@ RIDGE_CONDITION = 1e7  # the most that a Gram matrix plus its ridge may have
 
 
 class Root(NamedTuple):
+    """The matrix is upper triangular, unless it has fewer rows than columns."""
+
     matrix: ndarray
     target: ndarray
     noise: ndarray  # the rounding error in each column, as a share of its length
@@ -76,7 +78,7 @@ def root_from_rows(design: Design, columns: ndarray, level: float | None) -> Roo
         return table.T[:, int(not design.intercept) :]
 
     # The leading column of ones takes with it what rounding left of each column's mean.
-    if design.n > len(columns) or not design.in_memory:
+    if design.n - design.intercept >= len(columns) or not design.in_memory:
         table = design.blocks(columns).reduce(
             lambda block: _triangle(weighted(block)), lambda a, b: _triangle(np.vstack([a, b]))
         )
