@@ -36,6 +36,7 @@ class Loss:
     """
 
     classes: ndarray | None = None  # a classifier's labels, in sort order
+    may_fall_for_ever: ClassVar[bool] = True  # as a score grows, so that no optimum need exist
 
     @property
     def name(self) -> str:
@@ -133,6 +134,7 @@ class Huber(Loss):
     """
 
     delta: float | None = None
+    may_fall_for_ever: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.delta is not None and not 0 < self.delta < np.inf:

@@ -5,7 +5,8 @@ the rest is integrated in steps. So one or two gradients give a nearly independe
 posterior is nearly normal, and a Metropolis test makes the draw exact where it is not.
 
 A `likelihood` has `energy(point)`, its negative log, and `gradient(point, out)`. With the one of
-`likelihood.py` the whole loop is compiled. With any other, it runs as Python.
+`likelihood.py` the whole loop is compiled. With any other, it runs as Python, so it uses
+NumPy's functions: those of `math` raise there, where compiled ones give infinity or NaN.
 """
 
 import math
@@ -63,14 +64,14 @@ def roam(
         # A quarter turn would forget the start of a normal, and a little more serves wider tails.
         # The turn and its steps vary, so that no resonance or sharp corner can hold the chain.
         turn, stride = 1.65 + 0.8 * rng.random(), steps[STRIDE] * (0.6 + 0.8 * rng.random())
-        count = min(math.ceil(turn / stride), _MOST_STEPS)
+        count = math.ceil(min(turn / stride, _MOST_STEPS))
         stride = min(stride, turn / count)
         gained = launch(system, prior, state, factored, path, stride / 2, rng)
         for left in range(count, 0, -1):
             likelihood.gradient(point, path[GRADIENT])
             gained -= _kick(system, factored, path, stride, left == 1)
         chance, _, energy = _test(energy, likelihood.energy(point), gained, point, values, rng)
-        steps[STRIDE] = min(steps[STRIDE] * math.exp(gain * (chance - _ACCEPTANCE)), 4.0)
+        steps[STRIDE] = min(steps[STRIDE] * np.exp(gain * (chance - _ACCEPTANCE)), 4.0)
 
         for _ in range(stretches):
             change = steps[SCALE] * rng.standard_normal()
@@ -79,7 +80,7 @@ def roam(
                 energy, likelihood.energy(point), gained, point, values, rng
             )
             values[SCALE] += change * (taken and not prior.strength)
-            steps[SCALE] *= math.exp(gain * (chance - 0.4))
+            steps[SCALE] *= np.exp(gain * (chance - 0.4))
         if transfers is not None:
             for _ in range(transfers):
                 energy = _stretch_around(likelihood, prior, state, point, energy, rng)
@@ -97,9 +98,9 @@ def _stretch_around(
     """Stretch a horseshoe's t, but hold one large effect, with t λ for it, where it is."""
     (values, local, _), change = state, 0.7 * rng.standard_normal()
     held, others = horseshoe.pick(local, rng)
-    old, new = local[held], local[held] * math.exp(2 * change)
+    old, new = local[held], local[held] * np.exp(2 * change)
     # The odds of log λ under its prior, and of `pick`'s way back.
-    gained = change + math.log((1 + old) * (1 + old * others) / ((1 + new) * (1 + new * others)))
+    gained = change + np.log((1 + old) * (1 + old * others) / ((1 + new) * (1 + new * others)))
     gained += _stretch(prior, state, change, held, point)
     _, taken, energy = _test(energy, likelihood.energy(point), gained, point, values, rng)
     if taken:
@@ -115,7 +116,7 @@ def _relocate(
     (values, local, _), point, gradient = state, path[POSITION], path[GRADIENT]
     (giver, others), left = horseshoe.pick(local, rng), horseshoe.from_prior(rng)
     assign(point, 1.0, values)
-    point[giver] = rng.standard_normal() * math.exp(values[SCALE]) / (prior.l2[giver] * left) ** 0.5
+    point[giver] = rng.standard_normal() * np.exp(values[SCALE]) / (prior.l2[giver] * left) ** 0.5
     likelihood.gradient(point, gradient)
     if not gradient[giver] * values[giver] < 0:  # no move would lead back here
         return energy
@@ -124,7 +125,7 @@ def _relocate(
         return energy
     size = values[giver] * (prior.l2[giver] / prior.l2[taker]) ** 0.5
     point[taker], total = math.copysign(size, -gradient[taker]), others + 1 / local[giver]
-    gained -= math.log1p((1 / left - 1 / local[taker]) / total)  # for `pick`'s way back
+    gained -= np.log1p((1 / left - 1 / local[taker]) / total)  # for `pick`'s way back
     squares = point[giver] ** 2 + point[taker] ** 2 - values[giver] ** 2 - values[taker] ** 2
     gained -= prior.slab * squares / 2
     _, taken, energy = _test(energy, likelihood.energy(point), gained, point, values, rng)

@@ -29,6 +29,7 @@ class Goal(NamedTuple):
     target: float  # stop at this fall,
     enough: float  # or at this one, if rounding allows no better
     price: float  # of a Hessian, in gradients
+    most_rise: float  # that an overshoot may risk, whatever fall a nearly flat Hessian foresaw
 
 
 def follow(
@@ -55,7 +56,8 @@ def follow(
         if guessed and model.propose(point, gradient, alpha, point):
             model.evaluate(point, t, gradient)
             hoped = fall(last, point, gradients[t - 1], alpha, model.l1, model.l2)
-            guessed = -fall(last, point, gradient, alpha, model.l1, model.l2) <= hoped + goal.enough
+            rise = -fall(last, point, gradient, alpha, model.l1, model.l2)  # at most, by convexity
+            guessed = rise <= min(hoped + goal.enough, goal.most_rise)
         else:
             guessed = False
         if not guessed:
@@ -85,7 +87,8 @@ def _converge(
     floor, floored = LEAST_FLOOR, False
     for steps in range(_MOST_STEPS):
         ahead = np.inf
-        if not stale and slope <= before and model.propose(point, gradient, alpha, end):
+        modest = slope <= min(before, goal.most_rise)
+        if not stale and modest and model.propose(point, gradient, alpha, end):
             ahead = fall(point, end, gradient, alpha, l1, l2)
         # A step that ends uphill stands only if it brings the least fall yet, and by a margin.
         if not (slope <= 0 or ahead <= max(least / 4, goal.enough)):
@@ -138,6 +141,8 @@ def _search(
         share = (-0.1 * hoped - low_slope) / (high_slope - low_slope)
         if not share > 0.1 or (attempt and not low):
             share = 0.1
+        if low and attempt > 3:  # the secant crawls where the slope turns abruptly, so bisect
+            share = 0.5
         length = low + min(share, 0.9) * (high - low)
         if low and high > 2 * low:
             length = np.sqrt(low * high)
@@ -153,11 +158,21 @@ def _search(
     return 0.0
 
 
-@in_place
+@either
 def fall(
     start: ndarray, end: ndarray, gradient: ndarray, alpha: float, l1: ndarray, l2: ndarray
 ) -> float:
-    """How far the objective falls between two points, if the loss has this gradient throughout."""
+    """How far the objective falls between two points, if the loss has this gradient throughout.
+
+    It is a NumPy float, so that dividing by 0 gives infinity in Python as it does when compiled.
+    """
+    return np.float64(_fall(start, end, gradient, alpha, l1, l2))
+
+
+@in_place
+def _fall(
+    start: ndarray, end: ndarray, gradient: ndarray, alpha: float, l1: ndarray, l2: ndarray
+) -> float:
     total = 0.0
     for j in range(start.size):
         move = end[j] - start[j]

@@ -16,6 +16,10 @@ from .newton import Accuracy, Newton
 from .objective import Objective
 from .working import WorkingSet
 
+# A gross outlier adds without limit to a robust loss, but not to what a fit can gain. So that it
+# can't loosen every tolerance, the excess is at most this many times slope² / curvature.
+_MOST_EXCESS = 4
+
 Dots = Callable[[Block, ndarray], ndarray]  # from a block's residuals, (K, rows), to their Z'r
 
 
@@ -52,7 +56,8 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
     # Newton's tolerance is a share of the excess where it starts, so a far start needs more turns.
     before = np.inf
     while design.intercept and 0 < (excess := sums[0] - perfect) < 1e-3 * before:
-        curvature, balance, before = sums[2], sums[3 : 3 + outputs], excess
+        # A loss that is straight at every row has no curvature, so take a quadratic's of its size.
+        curvature, balance, before = sums[2] or sums[1] / excess, sums[3 : 3 + outputs], excess
         if balance @ balance > 1e-26 * excess * curvature:
             intercept = _improved(problem, intercept, balance, excess, curvature)
             sums = blocks.reduce(partial(measure, intercept))
@@ -61,6 +66,7 @@ def null_model(problem: Problem, blocks: Blocks, dots: Dots) -> NullModel:
     if design.intercept and sums[1] <= (1 + 1e-9) * balance @ balance:
         # All rows have one slope, so it is only the intercept's rounding error.
         return NullModel(intercept, excess, 0.0, np.zeros_like(gradient))
+    excess = min(excess, float(_MOST_EXCESS * sums[1] / (sums[2] or 1 / design.n)) or excess)
     return NullModel(intercept, excess, math.sqrt(sums[1]), gradient)
 
 
@@ -68,7 +74,7 @@ def _improved(
     problem: Problem, intercept: ndarray, balance: ndarray, excess: float, curvature: float
 ) -> ndarray:
     design, outputs = problem.design, len(intercept)
-    typical = min(curvature, 1.0) or balance @ balance / excess
+    typical = min(curvature, 1.0)
     slack, rough = np.full(outputs, 1e-300), typical > 1e-15
     accuracy = Accuracy(excess, typical, 1e-12 * excess, slack, polish=True, rough=rough)
     nothing = WorkingSet(np.empty(0, np.intp), design.p, outputs)

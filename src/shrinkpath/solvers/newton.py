@@ -24,6 +24,7 @@ _WINDOW = 16  # the most alphas that advance together
 _SCOUTS = 4  # of which these go first, so that the rest can be interpolated
 _SOFTENING = 5  # the most that a row's curvature may have fallen since the Hessian was taken
 _POLISHED = 1e-20  # of the excess
+_MOST_RISE = 0.01  # of the excess: a step that may rise by more is cut back by a line search
 _COMPILED_RUN = 128  # alphas before Python gets a look at Ctrl-C
 
 
@@ -113,7 +114,8 @@ class Newton:
 
     def _singly(self, first: int, stop: int, target: float) -> None:
         accuracy, spare = self.accuracy, self.spare
-        goal = Goal(target, max(accuracy.gap, 1e-15 * accuracy.excess), self.price)
+        enough = max(accuracy.gap, 1e-15 * accuracy.excess)
+        goal = Goal(target, enough, self.price, _MOST_RISE * accuracy.excess)
         table = self.points, self.gradients
         while first < stop and self.rough and self.objective.is_small:
             checkpoint()
@@ -126,9 +128,8 @@ class Newton:
             self.taken_alpha = self.alphas[stop - 1]
         if first < stop:
             raise ConvergenceError(
-                f"Newton's method did not converge at alpha={self.alphas[first]:g}. Use larger "
-                "alphas or a larger tol, and check the scale of y and of the offset. For a loss of "
-                "your own, check that it is convex and that its derivatives are right."
+                f"Newton's method did not converge at alpha={self.alphas[first]:g}. "
+                "Check the scale of y and of any offset."
             )
 
     def _compiled(self) -> small.Small:
@@ -256,7 +257,7 @@ class Newton:
                 # Sweeps stop before their steps show it, so try the columns with no curvature left.
                 typical = accuracy.curvature * (accuracy.slack / accuracy.slack[-1]) ** 2
                 moves.append(point * (self.quadratic.diagonal < 1e-4 * typical))
-            for move in moves:
+            for move in moves if objective.loss.may_fall_for_ever else ():
                 move = move * np.where(move > 0, open_sides[1], open_sides[0])
                 refuse_endless(objective, point, move, noticeable)
             several = depth == _POLISHED and objective.working.outputs > 1 and objective.is_modest

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from ..design import Block, DenseDesign, Design
 from ..design.dense import DenseColumns
+from ..design.sparse import SparseColumns
 from ..kernels import batch
 from ..kernels.hessian import assemble
 from ..kernels.losses import derivatives
@@ -101,6 +102,8 @@ class Objective:
         def bordered(block: Block, weights: ndarray) -> ndarray:
             hessian = np.empty((len(working.columns) + 1,) * 2)
             hessian[:-1, :-1] = block.Z.gram(weights)
+            if isinstance(block.Z, SparseColumns):  # implicit centring may round a diagonal below 0
+                hessian.flat[: -1 : len(hessian) + 1] += 1e-14 * weights.sum() * block.Z.shift**2
             hessian[-1, :-1] = hessian[:-1, -1] = block.Z.dots(weights[None])[0]
             hessian[-1, -1] = weights.sum()
             return hessian
