@@ -24,6 +24,10 @@ from .working import Fits, WorkingSet
 _BATCH = 8  # alphas per pass over X
 _BASE = 4  # the fits that a line is drawn through, to foresee the next
 _REACH = 0.45  # the least ratio of a batch's last alpha to the one before its first
+# From far above its alpha every column of a wide X looks wanted, and the working set swells with
+# those that are not. So a fall by more than this factor is broken by fits that are then discarded.
+_LONGEST_FALL = 20
+_STEP, _MOST_STEPS = 4, 15  # the fall between those fits, unless that takes more than so many
 
 
 class _Trail(NamedTuple):
@@ -145,6 +149,8 @@ class ScreenedSolver(Solver):
         always = (terms.movable & (terms.l1 * alphas[0] == 0)) | (terms.rest != 0)
         reached = max(trail.pressure(np.inf, rises, falls).max(), alphas[0])  # the trail's alpha
         chosen, parts, done = always.copy(), [], 0
+        swells = self.design.p > self.design.n and np.count_nonzero(terms.l1)
+        alphas, asked = _in_short_falls(reached, alphas) if swells else (alphas, None)
         while done < len(alphas):
             checkpoint()
             used = trail.coordinates[trail.fits.coef.any(axis=0)]
@@ -176,8 +182,9 @@ class ScreenedSolver(Solver):
             if passed < len(batch):
                 mark_strongest(push, batch[passed], 30, room, chosen)
                 fits = fits.take(slice(max(passed, 1)))
-            if passed:
-                parts.append(self._solution(working, local, fits))
+            kept = fits if asked is None else fits.take(asked[done : done + len(fits.alphas)])
+            if passed and len(kept.alphas):
+                parts.append(self._solution(working, local, kept))
             trail = _Trail(working.coordinates, fits, gradient[: len(fits.alphas)])
             done, reached = done + passed, fits.alphas[-1]
         return parts, trail
@@ -200,6 +207,19 @@ class ScreenedSolver(Solver):
         coordinates = (classes * self.design.p + start.columns).ravel()
         fits = fallback.fits._replace(coef=start.coef.reshape(1, -1), intercept=start.intercept)
         return _Trail(coordinates, fits, np.zeros_like(fallback.gradient))
+
+
+def _in_short_falls(top: float, alphas: ndarray) -> tuple[ndarray, ndarray | None]:
+    """Falling alphas with others in any long gap, and a mask of the given ones if there is one."""
+    above = np.append(top, alphas[:-1])
+    added: list[float] = []
+    for t in np.flatnonzero((above > _LONGEST_FALL * alphas) & (alphas > 0)):
+        count = min(round(math.log(above[t], _STEP) - math.log(alphas[t], _STEP)), _MOST_STEPS)
+        added.extend(np.geomspace(above[t], alphas[t], count + 1)[1:-1])
+    if not added:
+        return alphas, None
+    every = np.sort(np.append(alphas, added))[::-1].copy()
+    return every, np.isin(every, alphas)
 
 
 def _openings(terms: Terms) -> tuple[ndarray, ndarray]:
