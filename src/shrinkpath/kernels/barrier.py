@@ -1,4 +1,4 @@
-"""The work that an interior-point step does at each kink. solvers/interior.py has the method.
+"""The work that an interior-point step does at each kink. piecewise/interior.py has the method.
 
 `parts` holds the distances above and below each kink, and `room` how far its dual is from the right
 and left slopes. Changes are relative: a room shrinks by `loss`, and a part grows by `growth`.

@@ -5,7 +5,7 @@ from numpy import ndarray
 from .compile import in_place
 from .optimality import pull
 
-ERROR, SIZE, PULL = range(3)
+ERROR, SIZE, PULL, MISFIT = range(4)
 
 
 @in_place
@@ -20,18 +20,22 @@ def audit(
     """For each fit: its relative gap, the size that this is relative to, and its largest pull.
 
     `kinks` are the left slopes, the right ones and the give. The size is the objective, less
-    what gross outliers add to it.
+    what gross outliers add to it. Where kinks give, a dual that is slightly off adds only its
+    square to the gap; the misfit is the relative gap with the first power in its place.
     """
     points, duals, distances, gradients = fits
     (left, right, give), (l1, l2, lower, upper) = kinks, terms
     for t in range(alphas.size):
-        loss = size = gap = rest = worst = 0.0
+        loss = size = gap = rest = worst = bent = 0.0
         for i in range(duals.shape[1]):
             distance, low, high = distances[t, i], left[i], right[i]
             slope = high if distance > 0 else low
             loss += slope * distance
             size += min(slope * distance, abs(slope) * 100 * unit)
-            gap += (slope - duals[t, i]) * distance
+            straight = (slope - duals[t, i]) * distance
+            gap += straight
+            if give[i]:
+                bent += max(straight - distance * distance / (2 * give[i]), 0.0)
             rest += give[i] * duals[t, i] ** 2 / 2
         extent = unit
         for j in range(points.shape[1]):
@@ -45,5 +49,6 @@ def audit(
             if force != 0:  # by convexity, it can gain at most the pull times how far it may move
                 gap += force * min(2 * size / lasso, force / (2 * ridge), extent)
                 worst = max(worst, force)
-        error = (min(gap, loss + rest) - 3e-15 * extent) / size
-        out[ERROR, t], out[SIZE, t], out[PULL, t] = error, size, worst
+        out[ERROR, t] = (min(gap - bent, loss + rest) - 3e-15 * extent) / size
+        out[MISFIT, t] = (min(gap, loss + rest) - 3e-15 * extent) / size
+        out[SIZE, t], out[PULL, t] = size, worst

@@ -16,6 +16,9 @@ from numpy import ndarray
 from ...kernels import barrier
 from .saddle import PivotedSaddle, Saddle
 
+# Mehrotra's correction assumes a full predictor step. After one shorter than this it does harm.
+_SHORT_STEP = 0.1
+
 
 class Kinks(NamedTuple):
     """The problem. The kinks of Z's rows come first, then those of the coefficients in `owner`."""
@@ -44,7 +47,8 @@ class Interior:
         # On the rows' side, columns with no stiffness would drown what the kinks give.
         wide = len(point) > 1.3 * kinks.Z.shape[0] + 50
         by_rows = wide and bool(kinks.ridge.any() or not kinks.give.any())
-        self.system = PivotedSaddle(kinks.Z, kinks.unit) if careful else Saddle(kinks.Z, by_rows)
+        large = max(kinks.unit, blur)
+        self.system = PivotedSaddle(kinks.Z, large) if careful else Saddle(kinks.Z, by_rows)
         self.kinks, self.point = kinks, point
         self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
         t, width = self._distances(point, dual), blur * kinks.share / span
@@ -57,11 +61,15 @@ class Interior:
         self.trial, self.loss, self.no_aim = np.zeros((3, *self.parts.shape))
 
         # A slight pull towards the current point gives coefficients with no ridge some stiffness.
-        self.damping = (kinks.ridge == 0) / kinks.unit**2 * (1e-10 if careful else 1)
+        # It fades over moves of about `reach`.
+        reach = max(1e5 * kinks.unit, 100 * blur) if careful else kinks.unit
+        self.damping = (kinks.ridge == 0) / reach**2
         self.curved, self.least_damping, self.give = kinks.ridge.any(), 0.0, np.zeros(len(t))
         self.give[: self.rows] = kinks.give
         if careful:  # just enough to keep dependent rows and columns apart
-            self.least_damping = 1e-12 * kinks.unit
+            # A force of mere rounding, 1e-17, then moves a coefficient by no more than this.
+            drift = max(1e5 * kinks.unit, blur / 100)
+            self.least_damping = 1e-17 * reach**2 / drift
             self.give[: self.rows] += 1e-13 * kinks.unit
         elif self.curved:  # the ridge must not be lost in the rounding of far larger terms
             ridge, unit = kinks.ridge[kinks.ridge > 0].min() * kinks.unit**2, kinks.unit
@@ -92,15 +100,16 @@ class Interior:
             )
             change = np.concatenate([change, own * (move[kinks.owner] + excess[rows:])])
             falls = barrier.limits(room, change, aim, loss)
-            primal, dual = (share / max(fall, share) for fall in falls)
+            primal, dual = (share / max(share, fall) for fall in falls)
             if self.curved:
                 primal = dual = min(primal, dual)
             return move, primal, dual
 
         _, *lengths = direction(self.no_aim, self.trial, 1.0)
-        left_over = barrier.foresee(parts, room, self.trial, *lengths) / self.gap
+        left_over = barrier.foresee(parts, room, self.trial, *lengths) / (self.gap or 1.0)
         goal = self.gap * max(left_over, 0.01) ** 3
-        aim = barrier.correct(parts, room, self.trial, self.shares, goal, excess)
+        predicted = self.trial if min(lengths) > _SHORT_STEP else self.no_aim
+        aim = barrier.correct(parts, room, predicted, self.shares, goal, excess)
         move, *lengths = direction(aim, self.loss, 1 - min(max(0.1 * left_over, 1e-4), 0.01))
         self.point = self.point + lengths[0] * move
         self.gap = barrier.advance(parts, room, self.loss, aim, *lengths)

@@ -47,7 +47,9 @@ class Minimiser:
             return fit
         squares = np.append(program.stretch[:-1] ** -2.0, 0.0)
         norm = min(fit.point**2 @ squares, program.unit**2 * squares[:-1].min())
-        for strength in 10.0 ** -np.arange(3, 14, 2):
+        # A fit through gross outliers is far longer, and only a far weaker ridge leaves it be.
+        decades = np.log10(fit.point**2 @ squares / norm) / 2
+        for strength in 10.0 ** -np.arange(3, 14 + decades, 2):
             rival = self.at(terms._replace(l2=strength * program.unit / norm * squares), rival)
             shorter = program.mixed(rival, fit)
             if program.error(shorter, terms) <= max(ENOUGH, program.error(fit, terms)):

@@ -17,6 +17,7 @@ from ..solution import Solution
 
 EXACT = 1e-11  # the relative error at which a fit is done
 ENOUGH = 2e-9  # and the one that will do, where more digits come slowly
+PROMISED = 1e-8  # beyond which no fit is returned
 _ONE = np.ones(1)
 
 
@@ -134,11 +135,10 @@ class Program:
         return float(self.errors(fit.at(None), terms, _ONE)[0])
 
     def errors(self, fits: Pair, terms: Terms, alphas: ndarray) -> ndarray:
-        """The relative duality gaps, or more where a ridge term lets one hide a violation."""
+        """The relative duality gaps, or more where curvature lets one hide a violation."""
         found = self._audit(fits, terms, alphas)
-        return np.maximum(
-            found[gap.ERROR], np.minimum(found[gap.PULL] / self.steepest, ENOUGH / 10)
-        )
+        hidden = np.maximum(found[gap.PULL] / self.steepest, found[gap.MISFIT])
+        return np.maximum(found[gap.ERROR], np.minimum(hidden, ENOUGH / 10))
 
     def pressing(
         self, fit: Pair, terms: Terms, share: float, chosen: ndarray, most: int
@@ -176,7 +176,7 @@ class Program:
         return np.sqrt(np.vecdot(Z, Z) if isinstance(Z, ndarray) else Z.power(2).sum(axis=1))
 
     def _audit(self, fits: Pair, terms: Terms, alphas: ndarray) -> ndarray:
-        found = np.empty((3, len(alphas)))
+        found = np.empty((4, len(alphas)))
         gap.audit(
             tuple(fits), (self.left, self.right, self.give), tuple(terms), alphas, self.unit, found
         )

@@ -81,13 +81,17 @@ class Sifter:
         if len(rows) == len(near) or blur < 1e-8 * program.unit:
             blur = max(blur, 0.01 * program.unit)
         blur *= 0.25 if close else 2
+        if careful:  # steps converge from a start that spans the solution, outliers and all
+            blur = np.abs(np.r_[blur, guess.distance[rows], guess.point, kinks.place]).max()
         interior = Interior(
             kinks, guess.point[columns], np.append(guess.dual[rows], own), blur, careful
         )
 
+        ridged = ((terms.l1 == 0) & (terms.l2 > 0))[columns]  # tiny values there are no rounding
+
         def whole(part: ndarray, duals: ndarray) -> Pair:
             point, dual = held.copy(), far.copy()
-            point[columns] = part * (np.abs(part) > 1e-14 * program.unit)
+            point[columns] = part * ((np.abs(part) > 1e-14 * program.unit) | ridged)
             dual[rows] = duals[: len(rows)]
             return program.pair(np.minimum(np.maximum(point, terms.lower), terms.upper), dual)
 
@@ -99,8 +103,13 @@ class Sifter:
         for count in range(1, _MOST_STEPS):
             checkpoint()
             interior.step()
-            if interior.gap < size * min(1e-9, 1e-6 / len(near)):
-                tries += interior.gap < 1e-13 * size
+            if not np.isfinite(interior.gap):
+                break
+            rounding = (
+                1e-15 * np.abs(interior.point).sum()
+            )  # of the scores: the gap can stall there
+            if interior.gap < max(size * min(1e-9, 1e-6 / len(near)), rounding):
+                tries += interior.gap < max(1e-13 * size, rounding)
                 fit = whole(*interior.settle())
                 rivals = [fit]
                 if tries:  # where a kink is only just reached, settling can spoil the point or dual
@@ -124,10 +133,7 @@ class Sifter:
             return best, True
         if not careful and len(columns) + min(len(rows), len(columns)) <= 4000:
             return self._solve_on(terms, guess, near, chosen, close=False, careful=True)
-        raise ConvergenceError(
-            "The fit can't be shown to be optimal: some columns are too nearly collinear. "
-            "Use larger alphas or an l1_ratio below 1, or drop near-duplicates."
-        )
+        raise ConvergenceError("The fit is too ill-conditioned to be shown to be optimal.")
 
     def _kinks(
         self,
