@@ -25,16 +25,16 @@ def violations(
     lower: ndarray,
     upper: ndarray,
 ) -> ndarray:
-    """The largest violation of the conditions in each row of `coef`."""
+    """The largest violation of the conditions in each row of `coef`; NaN if one is not finite."""
     worst = np.empty(alphas.size)
     for t in range(alphas.size):
-        alpha, largest = alphas[t], 0.0
+        alpha, largest, total = alphas[t], 0.0, 0.0
         for j in range(l1.size):
             force = pull(
                 coef[t, j], gradient[t, j], alpha * l1[j], alpha * l2[j], lower[j], upper[j]
             )
-            largest = max(largest, abs(force))
-        worst[t] = largest
+            largest, total = max(largest, abs(force)), total + gradient[t, j] + coef[t, j]
+        worst[t] = largest + 0 * total  # the comparisons above pass over NaN
     return worst
 
 

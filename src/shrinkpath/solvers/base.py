@@ -10,7 +10,9 @@ from ..design import Block
 from ..penalty import Terms
 from ..problem import Problem
 from ..threads import cached_property
+from .advice import advising
 from .solution import Solution, block_scores
+from .verification import verified
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +53,24 @@ class Solver(ABC):
     def solve(
         self, alphas: ndarray, start: Solution | None = None, terms: Terms | None = None
     ) -> Solution:
-        """Solve at alphas in any order.
+        """Solve at alphas in any order, and verify the fits.
 
         `start` holds one fit near the one at the largest alpha, perhaps from other weights.
         `terms` replace the problem's own penalty.
         """
-        terms = terms or self.problem.terms
-        if not np.count_nonzero(alphas[1:] >= alphas[:-1]):
-            return self._solve_falling(alphas, terms, start)
-        distinct, position = np.unique(-alphas, return_inverse=True)
-        return self._solve_falling(-distinct, terms, start).take(position)
+        position = None
+        if np.count_nonzero(alphas[1:] >= alphas[:-1]):
+            distinct, position = np.unique(-alphas, return_inverse=True)
+            alphas = -distinct
+        with advising(self.problem, not self.exact):
+            fits = self._solve_falling(alphas, terms or self.problem.terms, start)
+            fits = verified(self, fits, terms)
+        return fits if position is None else fits.take(position)
+
+    @property
+    def allowed_gap(self) -> float:
+        """How far above its minimum a fit may be, as far as the loss's gradient can tell."""
+        return 0.0 if self.exact else self.problem.tol * self.null.excess
 
     def gradient(self, fit: Solution) -> tuple[ndarray, ndarray]:
         """The downhill gradient at the latest fit, in the coordinates and the intercepts."""

@@ -16,8 +16,10 @@ from numpy import ndarray
 from ..design import Block
 from ..errors import NoOptimumError
 from ..losses import PiecewiseLinear
+from .advice import advising
 from .base import Solver
 from .solution import Solution, block_scores
+from .verification import verified
 
 _CLOSE = 1e-10  # the share of a budget that may go unspent
 
@@ -38,10 +40,13 @@ _Narrowing = Generator[tuple[float, _Trial], _Trial, _Trial]
 
 
 def solve_budgets(solver: Solver, budgets: ndarray) -> Solution:
-    """The best fit within each budget, in the order given.
+    """The best fit within each budget, in the order given."""
+    with advising(solver.problem, heeds_tol=False, budgets=True):
+        return _search_together(solver, budgets)
 
-    The budgets' searches advance together, so that each round of trials is one path.
-    """
+
+def _search_together(solver: Solver, budgets: ndarray) -> Solution:
+    """The budgets' searches advance together, so that each round of trials is one path."""
     search = _Search(solver)
     distinct, position = np.unique(budgets, return_inverse=True)
     ladder = search.ladder(distinct)
@@ -169,7 +174,8 @@ class _Search:
         )
         if isinstance(solver.loss, PiecewiseLinear):  # its gradient is that of its latest fit
             solver.solve(fit.alphas, fit)
-        return self._as_trials(replace(fit, optimality=np.array([solver.optimality(fit)])))[0]
+        fit = replace(fit, optimality=np.array([solver.optimality(fit)]))
+        return self._as_trials(verified(solver, fit))[0]
 
     def _as_trials(self, fits: Solution) -> list[_Trial]:
         pairs = zip(fits.alphas.tolist(), self.solver.spent(fits).tolist(), strict=True)

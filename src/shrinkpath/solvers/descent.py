@@ -135,10 +135,7 @@ class ColumnQuadratic:
                 point, gain = self._leap(history, residual, gradient, alpha)
                 history, since = [point.copy()], since + gain
         else:
-            raise SlowSweeps(
-                f"Coordinate descent did not converge at alpha={alpha:g}: columns are too nearly "
-                "collinear. Use larger alphas, a smaller l1_ratio or a larger tol."
-            )
+            raise SlowSweeps(f"Coordinate descent did not converge at alpha={alpha:g}.")
         if mark:
             stopping.learn(since / mark)
         self.last = point

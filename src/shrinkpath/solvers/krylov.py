@@ -102,7 +102,4 @@ def _shifted_cg(
         if done == len(alphas):
             return solutions
         directions[done:] = heading[done:, :1] * directions[done:] + heading[done:, 1:] @ recent
-    raise ConvergenceError(
-        f"Conjugate gradients did not converge at alpha={least:g}: X is too ill-conditioned. "
-        "Use larger alphas, or standardize=True."
-    )
+    raise ConvergenceError(f"Conjugate gradients did not converge at alpha={least:g}.")

@@ -18,6 +18,9 @@ from .base import NullModel, Solver
 from .solution import Solution
 
 _MOST_REFITS = 5000
+# The share of its curvature at the null model that the loss is trusted to keep, along correlated
+# columns or where classes nearly separate. It bounds what another refit could gain.
+_SOFTEST = 1e-3
 # Coefficients below this are 0, and the penalty's slope at 0 is its slope here. For q just above 1
 # that is far from nothing: 1e-300 ** 0.001 is a half.
 _TINY = 1e-300
@@ -50,6 +53,10 @@ class PowerSolver(Solver):
     @property
     def null(self) -> NullModel:
         return self.inner.null
+
+    @property
+    def allowed_gap(self) -> float:
+        return max(self.inner.allowed_gap, 10 * self.allowed)
 
     def largest_alpha(self) -> float:
         return self.inner.largest_alpha()
@@ -124,7 +131,8 @@ class PowerSolver(Solver):
             target = self._size_at(alpha, force)
             slight = (np.maximum(size, target) < 10 * self.negligible) & (self.factor > 0)
             surplus = np.abs(force - alpha * self._slope(size)) * ~slight * (self.factor > 0)
-            target = target if self.kinked else self._ahead(alpha, size, force)
+            softest = np.where(ignored, 1.0, _SOFTEST)  # no refit acts on a force that is ignored
+            target = target if self.kinked else self._ahead(alpha, size, force, softest)
             # A small coefficient's error hardly shows in the objective, so exact fits press on.
             settled += surplus @ np.abs(target - size) <= self.allowed
             if surplus.max() <= 3e-10 * self.gradient_scale or settled > 30 * self.exact:
@@ -141,9 +149,11 @@ class PowerSolver(Solver):
         size = np.exp(np.minimum(np.log(force / weight + _TINY) / (self.power - 1), 300))
         return size * (size >= _TINY)
 
-    def _ahead(self, alpha: float, size: ndarray, force: ndarray) -> ndarray:
-        """Grow a size towards that one, no further than the loss's curvature allows."""
-        furthest = size + np.abs(force - alpha * self._slope(size)) / self.curvature
+    def _ahead(
+        self, alpha: float, size: ndarray, force: ndarray, share: ndarray | float = 1.0
+    ) -> ndarray:
+        """Grow a size towards that one, no further than a share of the loss's curvature allows."""
+        furthest = size + np.abs(force - alpha * self._slope(size)) / (share * self.curvature)
         return np.clip(self._size_at(alpha, force), size, furthest)
 
     def _pushes(self, fit: Solution, coef: ndarray) -> ndarray:
@@ -190,6 +200,5 @@ class PowerSolver(Solver):
 
     def _failure(self, alpha: float) -> ConvergenceError:
         return ConvergenceError(
-            f"The fit with power={self.power:g} did not settle at alpha={alpha:g}. "
-            "Use other alphas, or power=1 for the lasso."
+            f"The fit with power={self.power:g} did not settle at alpha={alpha:g}."
         )

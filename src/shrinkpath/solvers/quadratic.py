@@ -47,10 +47,7 @@ class GramQuadratic:
                 gradients[done:],
             )
             if count == active_set.STUCK:
-                raise ConvergenceError(
-                    "The fit can't meet the optimality conditions: some columns are too nearly "
-                    "collinear. Use larger alphas or an l1_ratio below 1, or drop near-duplicates."
-                )
+                raise ConvergenceError("The fit is too ill-conditioned to reach its optimum.")
             done += count
         return coefs, gradients
 

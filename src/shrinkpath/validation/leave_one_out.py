@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..losses import PiecewiseLinear
-from ..solvers import Solution, Solver, make_solver
+from ..solvers import Solution, Solver, make_solver, verified
 from ..solvers.squared import SquaredSolver
 from .curvature import MOST_SIDE, Curvature
 from .curves import Curve
@@ -95,7 +95,7 @@ class ClosedForm(_EachRow):
             return super()._fit_all_rows(alphas, budgets)
         coef, gradient = found
         worst = np.abs(gradient, out=gradient).max(axis=1)
-        return Solution(
+        fits = Solution(
             alphas,
             self.columns,
             self.design.scaling.take(self.columns),
@@ -103,6 +103,7 @@ class ClosedForm(_EachRow):
             np.full((len(alphas), 1), self.solver.null.intercept),
             worst / self.solver.gradient_scale,
         )
+        return verified(self.solver, fits)
 
     def _left_out(self, fits: Solution) -> ndarray:
         scores = np.empty((len(fits.alphas), self.design.n))

@@ -19,7 +19,7 @@ from ..quantiles import weighted_quantile
 from ..rotation import Rotation, gains_from_rotation
 from ..solution import Solution
 from .minimiser import Minimiser
-from .program import ENOUGH, Pair, Program
+from .program import ENOUGH, PROMISED, Pair, Program
 from .sifting import MOST_HELD, too_large
 from .smoothing import Smoothing
 
@@ -67,6 +67,11 @@ class PiecewiseSolver(Solver):
             return super().gradient(fit)
         gradient = self.program.pulls(self._latest)
         return gradient[:-1], gradient[-1:]
+
+    @property
+    def allowed_gap(self) -> float:
+        """At a kink no gradient can tell. `_solution` holds each fit to its duality gap instead."""
+        return np.inf
 
     def largest_alpha(self) -> float:
         return self._largest_alpha
@@ -121,7 +126,7 @@ class PiecewiseSolver(Solver):
             if start is not None:
                 guess = program.pair(program.point_of(start), self._latest.dual)
             for fits in self._path(posed, alphas, guess):
-                parts.append(self._solution(fits, terms, alphas[: len(fits.point)]))
+                parts.append(self._solution(fits, terms, posed, alphas[: len(fits.point)]))
                 self._latest, alphas = fits.at(-1), alphas[len(fits.point) :]
         return Solution.join(parts, self.design)
 
@@ -167,12 +172,13 @@ class PiecewiseSolver(Solver):
         rotation = Rotation(self.problem)
         return rotation, PiecewiseSolver(rotation.problem)
 
-    def _solution(self, fits: Pair, terms: Terms, alphas: ndarray) -> Solution:
+    def _solution(self, fits: Pair, terms: Terms, posed: Terms, alphas: ndarray) -> Solution:
         (coef, intercept), pulls = self.program.coefficients(fits.point), self.program.pulls(fits)
         worst = violations(coef, pulls[:, :-1].copy(), alphas, *terms)
         if self.design.intercept:
             worst = np.maximum(worst, np.abs(pulls[:, -1]))
         columns = np.logical_or.reduce(coef).nonzero()[0]
         scaling, coef = self.design.scaling.take(columns), coef.take(columns, axis=1)[:, None]
-        optimality = worst / self.gradient_scale
+        proven = self.program.errors(fits, posed, alphas) <= PROMISED
+        optimality = np.where(proven, worst / self.gradient_scale, np.inf)
         return Solution(alphas, columns, scaling, coef, intercept[:, None], optimality)
