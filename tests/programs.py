@@ -46,6 +46,8 @@ class ProgramOracle(Oracle):
             x = _quadratic_program(cost, n * l2, matrix, sides, (lower, upper))
         else:
             x = optimize.milp(cost, constraints=(matrix, *sides), bounds=(lower, upper)).x
+        if x is None:  # HiGHS gave up
+            return np.nan
         c = np.clip(x[:p], lower[:p], upper[:p])
         error = Z @ c + x[2 * p] - self.kink
         loss = self.w @ (np.where(error > 0, self.over, -self.under) * error)
