@@ -6,6 +6,7 @@ from .compile import in_place
 from .optimality import pull
 
 ERROR, SIZE, PULL, MISFIT = range(4)
+_ROUNDING = 1e-15  # of a gradient, as columns are of unit size and the slopes sum to about 1
 
 
 @in_place
@@ -46,7 +47,7 @@ def audit(
         for j in range(points.shape[1]):
             lasso, ridge = alphas[t] * l1[j], alphas[t] * l2[j]
             force = abs(pull(points[t, j], gradients[t, j], lasso, ridge, lower[j], upper[j]))
-            if force != 0:  # by convexity, it can gain at most the pull times how far it may move
+            if force > _ROUNDING:  # by convexity, it gains at most the pull times its move
                 gap += force * min(2 * size / lasso, force / (2 * ridge), extent)
                 worst = max(worst, force)
         out[ERROR, t] = (min(gap - bent, loss + rest) - 3e-15 * extent) / size
