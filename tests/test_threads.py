@@ -104,7 +104,7 @@ def work():
     threading.main_thread().join()
     import shrinkpath
     X = np.random.default_rng(0).standard_normal((300, 5000))
-    print(np.flatnonzero(shrinkpath.cv_path(X, 9 * X[:, 7], cv=3, alphas=[1.0]).best.coef))
+    print(np.flatnonzero(shrinkpath.PathRegressor(cv=3, alphas=[1.0]).fit(X, 9 * X[:, 7]).coef_))
 
 threading.Thread(target=work).start()
 """

@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from .blas import serial_blas
@@ -156,6 +157,11 @@ def task_slices(length: int, work: float) -> list[slice]:
 def _pool(size: int) -> futures.Executor:
     return futures.ThreadPoolExecutor(size, thread_name_prefix="shrinkpath")
 
+
+# Packages that load on first use need these, which can't be imported after the main script's end.
+with _unless_shutting_down():
+    import_module("concurrent.futures.thread")
+    import_module("concurrent.futures.process")
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits no threads, and may get other cores
     os.register_at_fork(after_in_child=_pool.cache_clear)
