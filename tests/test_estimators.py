@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import (
     ElasticNet,
     LassoCV,
@@ -16,6 +18,7 @@ from sklearn.linear_model import (
     QuantileRegressor,
     Ridge,
 )
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -177,3 +180,33 @@ def test_a_refit_to_an_array_forgets_the_names():
         model.predict(X)
     assert not hasattr(model.fit(X[:, :4], y), "feature_names_in_")
     assert (model.n_features_in_, model.model_.names) == (4, None)
+
+
+@pytest.mark.parametrize("options", [{"alpha": 0.1}, {"l1_ratio": [0.5, 1]}, {"power": 0.5}])
+def test_select_from_model_keeps_every_non_zero_column(options):
+    selector = SelectFromModel(PathRegressor(**options)).fit(X, y + 20 * X[:, 0])
+    assert_array_equal(selector.get_support(), selector.estimator_.coef_ != 0)
+    assert selector.get_support()[:3].all()
+
+
+def test_select_from_model_treats_ridge_as_it_does_scikit_learns():
+    ours, theirs = SelectFromModel(PathRegressor(alpha=0.1, l1_ratio=0)), SelectFromModel(Ridge(12))
+    assert_array_equal(ours.fit(X, y).get_support(), theirs.fit(X, y).get_support())
+
+
+@pytest.mark.parametrize("asked", [False, True])
+@pytest.mark.parametrize(("kind", "target"), [(PathRegressor, y), (PathClassifier, two_labels)])
+def test_a_search_routes_the_offset_to_fit_and_score(kind, target, asked):
+    offset, model = X[:, 1], kind()
+    with config_context(enable_metadata_routing=True):
+        if asked:
+            model.set_fit_request(offset=True).set_score_request(offset=True)
+        search = GridSearchCV(model, {"alpha": [9, 0.01]}, cv=KFold(2))
+        search.fit(X, target, offset=offset)
+    fitted = kind(alpha=0.01).fit(X[60:], target[60:], offset=offset[60:])
+    measure = r2_score if kind is PathRegressor else accuracy_score
+    expected = measure(target[:60], fitted.predict(X[:60], offset[:60]))
+    assert search.cv_results_["split0_test_score"][1] == pytest.approx(expected)
+    assert search.best_params_ == {"alpha": 0.01}
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        fitted.score(X, target)

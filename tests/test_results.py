@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
+import shrinkpath
 from shrinkpath import PathClassifier, fit_path, results
 
 rng = np.random.default_rng(0)
@@ -73,3 +74,24 @@ def test_a_nullable_pandas_column_shows_its_gap():
     frame = pd.DataFrame({"x": X[:, 0], "k": pd.array([1, 2, None] + [3] * 200, "Int64")})
     with pytest.raises(ValueError, match=r"X\[2, 1\] is NaN"):
         fit_path(frame, y)
+
+
+def test_results_for_two_classes_name_the_event():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((80, 2))
+    y = pd.Categorical(
+        np.where(X[:, 0] > rng.logistic(size=80), "case", "control"), ["control", "case"]
+    )
+    post = shrinkpath.posterior(X, y, "logistic", draws=20, thin=1)
+    normal = shrinkpath.normal_approximation(X, y, "logistic")
+    options = {"loss": "logistic", "alphas": [0.01]}
+    path = shrinkpath.fit_path(X, y, **options)
+    assert path.coef[0, 0] < 0
+    for result in (
+        *(path, path[0], post, post.summary(), normal, normal.summary()),
+        shrinkpath.fit_path(X, y, "hinge", alphas=[0.01]),
+        shrinkpath.cv_path(X, y, **options),
+        shrinkpath.criteria(X, y, **options),
+        shrinkpath.bayesian_bootstrap(X, y, 2, **options),
+    ):
+        assert "the event 'control'" in repr(result)

@@ -1,6 +1,7 @@
 """scikit-learn estimators over `fit_path` and `cv_path`."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -8,12 +9,22 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .inputs import Names, as_labels, as_weights, column_labels, plain_values, refuse_dask
+from .inputs import (
+    Matrix,
+    as_labels,
+    as_matrix,
+    as_weights,
+    column_labels,
+    refuse_dask,
+    require_aligned,
+    unmasked,
+)
 from .losses import (
     Classifier,
     Hinge,
@@ -28,27 +39,32 @@ from .losses import (
 from .path import fit_path
 from .results import Fit, evaluate
 from .validation import cv_path
+from .validation.splits import require_aligned_splits
 
 # NaN and infinity are found by the fit's own first pass over X, so they cost no second one here.
 _ARRAY_CHECKS = {"accept_sparse": ["csc", "csr"], "ensure_all_finite": False}
 _PATH_OPTIONS = ("l1_ratio", "power", "penalty_factor", "bounds", "standardize", "intercept", "tol")
+_WANTS_OFFSET = {"offset": True}
 _CV_OPTIONS = ("alphas", "budgets", "cv", "metric", "seed")
 
 
-def _ordinary(X: Any) -> tuple[Any, Names]:
-    """X's numbers and column names; or None, if scikit-learn may have something to say about X.
+def _is_ordinary(X: Any) -> bool:
+    """Whether scikit-learn would have nothing to say about X.
 
     Its checks take longer than a small fit, and ten times as long as scoring a row.
     """
-    refuse_dask(X)
-    labels = column_labels(X)
-    if labels is not None:
-        distinct = set(map(type, labels)) == {str} and len(set(labels)) == len(labels)
-        X = plain_values(X) if distinct else None
     known = type(X) is ndarray or (sparse.issparse(X) and X.format in ("csc", "csr"))
-    if known and X.ndim == 2 and all(X.shape) and X.dtype.kind in "biuf":
-        return X, tuple(labels) if labels else None
-    return None, None
+    return known and X.ndim == 2 and all(X.shape) and X.dtype.kind in "biuf"
+
+
+def _numbers(X: Any) -> Matrix:
+    """A frame's numbers and names. An array is left for scikit-learn to check, but for its mask."""
+    refuse_dask(X)
+    return Matrix(unmasked(X, "X"), None) if column_labels(X) is None else as_matrix(X)
+
+
+def _has_text_labels(X: Any) -> bool:
+    return set(map(type, column_labels(X) or ())) == {str}
 
 
 @dataclass(eq=False, repr=False)
@@ -72,6 +88,17 @@ class _PathEstimator(BaseEstimator):
     select: str = "best"
     seed: int = 0
 
+    # A model is wrong without its offset, so routing passes one on without being asked to.
+    __metadata_request__fit = __metadata_request__score = _WANTS_OFFSET
+    __metadata_request__predict = _WANTS_OFFSET
+
+    @property
+    def penalty(self) -> str:
+        """Read by `SelectFromModel`, which under "l1" keeps every non-zero coefficient."""
+        if self.power is not None:
+            return "l1" if self.power <= 1 else "l2"
+        return "l1" if np.any(getattr(self, "l1_ratio_", self.l1_ratio)) else "l2"
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
     ) -> Self:
@@ -88,6 +115,8 @@ class _PathEstimator(BaseEstimator):
         """
         self._check_choice()
         single = self.alpha is not None or isinstance(self.budgets, Real)
+        require_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        require_aligned_splits(X, y, groups, self.cv)
         X, y = self._training_rows(X, y, least=1 if single else 2)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS}
         options |= {"loss": self._loss(y, sample_weight), "weights": sample_weight}
@@ -105,8 +134,6 @@ class _PathEstimator(BaseEstimator):
                 options |= {"loss": chosen.loss}
                 options |= {"l1_ratio": chosen.l1_ratio} if self.power is None else {}
                 self.model_ = fit_path(X, y, alphas=[chosen.alpha], **options)[0]
-        if hasattr(self, "feature_names_in_"):
-            self._name_columns(tuple(self.feature_names_in_))
         self.alpha_, self.l1_ratio_ = self.model_.alpha, self.model_.l1_ratio
         self._expose(self.model_)
         return self
@@ -122,13 +149,7 @@ class _PathEstimator(BaseEstimator):
         if self.select not in ("best", "one_se"):
             raise ValueError(f"select is {self.select!r}. Use 'best' or 'one_se'.")
 
-    def _name_columns(self, names: tuple[str, ...]) -> None:
-        self.model_ = replace(self.model_, names=names)
-        if self.cv_ is not None:
-            fits = {part: getattr(self.cv_, part) for part in ("path", "best", "one_se")}
-            self.cv_ = replace(self.cv_, **{k: replace(v, names=names) for k, v in fits.items()})
-
-    def _loss(self, y: ndarray, weights: Any) -> Loss:
+    def _loss(self, y: Any, weights: Any) -> Loss:
         """The loss to fit, once it is known to suit this kind of estimator and this target."""
         raise NotImplementedError
 
@@ -136,25 +157,45 @@ class _PathEstimator(BaseEstimator):
         """Set the attributes whose shapes scikit-learn fixes."""
         raise NotImplementedError
 
-    def _training_rows(self, X: Any, y: Any, least: int) -> tuple[Any, ndarray]:
-        """X and y as arrays. Sets `n_features_in_`, and `feature_names_in_` if X has names."""
-        values, names = _ordinary(X)
-        if values is None or values.shape[0] < least or getattr(y, "shape", 0) != values.shape[:1]:
-            return validate_data(self, X, y, ensure_min_samples=least, **_ARRAY_CHECKS)
+    def _training_rows(self, X: Any, y: Any, least: int) -> tuple[Matrix, Any]:
+        """X and y, checked. Sets `n_features_in_`, and `feature_names_in_` if X has names."""
+        (values, names), y = _numbers(X), unmasked(y, "y")
+        rows = values.shape[0] if _is_ordinary(values) else 0
+        if rows < least or getattr(y, "shape", None) != (rows,):
+            values, y = validate_data(self, values, y, ensure_min_samples=least, **_ARRAY_CHECKS)
         self.n_features_in_ = values.shape[1]
         self.__dict__.pop("feature_names_in_", None)
-        if names:
+        if _has_text_labels(X):
             self.feature_names_in_ = np.array(names, dtype=object)
-        return values, np.asanyarray(y)
+        elif names:
+            validate_data(self, X, skip_check_array=True)
+        return Matrix(as_matrix(values).values, names), y
 
-    def _rows(self, X: Any) -> Any:
+    def _rows(self, X: Any, offset: Any) -> Any:
         """New rows, checked against the columns that `fit` saw."""
         if not hasattr(self, "model_"):
             check_is_fitted(self, "model_")
-        values, names = _ordinary(X)
-        if values is None or (values.shape[1], names) != (self.n_features_in_, self.model_.names):
-            return validate_data(self, X, reset=False, **_ARRAY_CHECKS)
+        if offset is not None:
+            require_aligned(X=X, offset=offset)
+        values, names = _numbers(X)
+        if not _is_ordinary(values):
+            values = check_array(values, estimator=self, input_name="X", **_ARRAY_CHECKS)
+        if (values.shape[1], names) != (self.n_features_in_, self.model_.names):
+            validate_data(self, X if names else values, reset=False, skip_check_array=True)
         return values
+
+    def _score(
+        self, measure: Callable[..., Any], X: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> float:
+        check_is_fitted(self, "model_")
+        if offset is None and self.model_.needs_offset:
+            raise ValueError(
+                "The model was fitted with an offset, so score needs one too. To have a search "
+                "pass it on, call sklearn.set_config(enable_metadata_routing=True) first."
+            )
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
+        y, sample_weight = unmasked(y, "y"), unmasked(sample_weight, "sample_weight")
+        return measure(y, self.predict(X, offset), sample_weight=sample_weight)
 
     def _has_loss(self, *kinds: type[Loss]) -> bool:
         try:
@@ -205,10 +246,14 @@ class PathRegressor(RegressorMixin, _PathEstimator):
 
     def predict(self, X: Any, offset: Any = None) -> ndarray:
         """The mean, median or quantile that the loss estimates, for each row."""
-        rows = self._rows(X)
+        rows = self._rows(X, offset)
         return self.model_.predict(rows, offset)
 
-    def _loss(self, y: ndarray, weights: Any) -> Loss:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The R² of the predictions."""
+        return self._score(r2_score, X, y, sample_weight, offset)
+
+    def _loss(self, y: Any, weights: Any) -> Loss:
         loss = as_loss(self.loss)
         if isinstance(loss, Classifier):
             raise ValueError(f"loss {loss.name!r} is for classes. Use PathClassifier.")
@@ -248,21 +293,27 @@ class PathClassifier(ClassifierMixin, _PathEstimator):
     (['yes'], array([[0.01, 0.99]]))
     """
 
+    __metadata_request__predict_proba = __metadata_request__decision_function = _WANTS_OFFSET
+
     def predict(self, X: Any, offset: Any = None) -> ndarray:
         """The likeliest label of each row."""
-        rows = self._rows(X)
+        rows = self._rows(X, offset)
         return self.model_.classify(rows, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of labels that are predicted rightly."""
+        return self._score(accuracy_score, X, y, sample_weight, offset)
 
     def decision_function(self, X: Any, offset: Any = None) -> ndarray:
         """Each row's score for each class or, of two classes, for the second against the first."""
-        rows = self._rows(X)
+        rows = self._rows(X, offset)
         scores = self.model_.scores(rows, offset)
         return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
     @available_if(lambda self: not self._has_loss(Hinge))
     def predict_proba(self, X: Any, offset: Any = None) -> ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
-        rows = self._rows(X)
+        rows = self._rows(X, offset)
 
         def every_class(scores: ndarray) -> ndarray:
             shares = self.model_.loss.inverse_link(scores)
@@ -270,7 +321,7 @@ class PathClassifier(ClassifierMixin, _PathEstimator):
 
         return evaluate(self.model_, rows, offset, every_class)
 
-    def _loss(self, y: ndarray, weights: Any) -> Loss:
+    def _loss(self, y: Any, weights: Any) -> Loss:
         counted = np.ones(len(y)) if weights is None else as_weights(weights, len(y))
         labels = as_labels(y, len(y), np.flatnonzero(counted))[0].tolist()
         count = len(labels)

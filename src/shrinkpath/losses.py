@@ -13,6 +13,7 @@ from scipy import special
 
 from .inputs import as_labels, as_vector
 from .kernels import losses as formulas
+from .text import printable
 
 # The share that an outcome gets where a resample lacks it, which keeps its score finite.
 _UNSEEN = 1e-6
@@ -41,6 +42,18 @@ class Loss:
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
+
+    @property
+    def event(self) -> str | None:
+        """Of two classes with one score, the one that a higher score favours, fit to be shown."""
+        if self.classes is None or self.outputs > 1:
+            return None
+        label = self.classes[-1]
+        return printable(repr(str(label)) if isinstance(label, str) else label, 60)
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} loss" + (f" for the event {self.event}" if self.event else "")
 
     @property
     def outputs(self) -> int:

@@ -1,5 +1,6 @@
 """The penalty and the bounds: as users state them, and as solvers see them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from .inputs import as_per_column
+from .inputs import Names, as_per_column, column_labels
 
 
 class Terms(NamedTuple):
@@ -108,8 +109,10 @@ class Penalty:
         return terms if outputs == 1 else Terms(*(np.tile(values, outputs) for values in terms))
 
 
-def as_penalty(count: int, l1_ratio: Any, power: Any, factor: Any, bounds: Any) -> Penalty:
-    """Check the penalty's options for `count` columns."""
+def as_penalty(
+    count: int, l1_ratio: Any, power: Any, factor: Any, bounds: Any, names: Names = None
+) -> Penalty:
+    """Check the penalty's options for `count` columns, which they may give by their `names`."""
     if not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise ValueError(
             f"l1_ratio must be a number in [0, 1], got {l1_ratio!r}. Use 1 for the lasso or 0 for "
@@ -121,16 +124,16 @@ def as_penalty(count: int, l1_ratio: Any, power: Any, factor: Any, bounds: Any) 
         if l1_ratio != 1:
             raise ValueError(f"power={power} replaces l1_ratio={l1_ratio}. Give only one of them.")
         power = None if power == 1 else float(power)
-    factors = np.ones(count) if factor is None else _as_factors(factor, count)
+    factors = np.ones(count) if factor is None else _as_factors(factor, count, names)
     if bounds is None:
         lower, upper = np.full(count, -np.inf), np.full(count, np.inf)
     else:
-        lower, upper = _as_bounds(bounds, factors)
+        lower, upper = _as_bounds(bounds, factors, names)
     return Penalty(float(l1_ratio), power, factors, lower, upper)
 
 
-def _as_factors(values: Any, count: int) -> ndarray:
-    factors = as_per_column(values, "penalty_factor", count)
+def _as_factors(values: Any, count: int, names: Names) -> ndarray:
+    factors = as_per_column(values, "penalty_factor", count, names)
     if factors.min() < 0:
         raise ValueError(
             f"penalty_factor[{factors.argmin()}] is negative: {factors.min():g}. "
@@ -139,16 +142,18 @@ def _as_factors(values: Any, count: int) -> ndarray:
     return factors
 
 
-def _as_bounds(bounds: Any, factors: ndarray) -> tuple[ndarray, ndarray]:
+def _as_bounds(bounds: Any, factors: ndarray, names: Names) -> tuple[ndarray, ndarray]:
     try:
+        if isinstance(bounds, Mapping) or column_labels(bounds):  # it would unpack into its keys
+            raise TypeError
         lower, upper = bounds
     except (TypeError, ValueError):
         raise ValueError(
-            f"bounds must be a pair (lower, upper), got {bounds!r}. "
+            f"bounds must be a pair (lower, upper), got {bounds!r:.60}. "
             "Use (0, None) for non-negative coefficients."
         ) from None
-    lower = as_per_column(-np.inf if lower is None else lower, "bounds[0]", len(factors))
-    upper = as_per_column(np.inf if upper is None else upper, "bounds[1]", len(factors))
+    lower = as_per_column(-np.inf if lower is None else lower, "bounds[0]", len(factors), names)
+    upper = as_per_column(np.inf if upper is None else upper, "bounds[1]", len(factors), names)
     for wrong, remedy in (
         ((lower > upper) | (lower == np.inf) | (upper == -np.inf), "Give (lower, upper)."),
         ((factors == np.inf) & ((lower > 0) | (upper < 0)), "Allow 0, as its factor is infinite."),

@@ -12,7 +12,7 @@ from .design import DenseDesign, Design, Moments, SparseDesign
 from .design.sharded import ShardedDesign
 from .design.shards import as_shards, is_sharded
 from .design.sparse import canonical
-from .inputs import Names, as_matrix, as_offset, as_weights, require_finite
+from .inputs import Names, as_matrix, as_offset, as_weights, require_aligned, require_finite
 from .losses import Classifier, Loss, as_loss
 from .penalty import Penalty, Terms, as_penalty
 from .threads import cached_property
@@ -62,16 +62,17 @@ def pose(
             raise ValueError(f"{name} is {flag!r}. Use True or False.")
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise ValueError(f"tol must be in (0, 1), got {tol!r}. The default is 1e-6.")
+    require_aligned(X=X, y=y, weights=weights, offset=offset)
     if is_sharded(X):
         shards = as_shards(X, y, weights, offset, isinstance(as_loss(loss), Classifier))
-        penalty = as_penalty(shards.columns, l1_ratio, power, penalty_factor, bounds)
+        penalty = as_penalty(shards.columns, l1_ratio, power, penalty_factor, bounds, shards.names)
         sharded = ShardedDesign.of(shards, as_loss(loss), bool(standardize), bool(intercept))
         return Problem(sharded, sharded.loss, penalty, float(tol), shards.names)
     X, names = as_matrix(X)
     n, p = X.shape
     if not (n and p):
         raise ValueError(f"X has the shape {X.shape}. Give at least one row and one column.")
-    penalty = as_penalty(p, l1_ratio, power, penalty_factor, bounds)
+    penalty = as_penalty(p, l1_ratio, power, penalty_factor, bounds, names)
 
     kind: type[Design]
     if sparse.issparse(X):
@@ -89,6 +90,6 @@ def pose(
             require_finite(X, "X")
     bound_loss, target = as_loss(loss).encode(y, n, rows)
     if offset is not None:
-        offset = as_offset(offset, n, bound_loss.outputs)[rows]
+        offset = as_offset(offset, n, bound_loss.outputs, bound_loss.classes)[rows]
     design = kind(X, rows, target, shares, total, offset, bool(standardize), bool(intercept))
     return Problem(design, bound_loss, penalty, float(tol), names)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from .inputs import Names, as_matrix, as_offset, require_finite
+from .inputs import Names, as_matrix, as_offset, require_aligned, require_finite
 from .kernels.scores import row_scores
 from .losses import Classifier, Loss
 from .threads import parallel_map, task_slices
@@ -60,7 +60,7 @@ class Linear:
     def _describe(self, coef: ndarray) -> str:
         used = np.count_nonzero(np.atleast_2d(coef).any(axis=0))
         penalty = f"l1_ratio={self.l1_ratio:g}" if self.power is None else f"power={self.power:g}"
-        return f"{self.loss.name} loss, {penalty}, {used} of {coef.shape[-1]} columns"
+        return f"{self.loss.description}, {penalty}, {used} of {coef.shape[-1]} columns"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,6 +144,8 @@ class Path(Linear):
 
 def evaluate(model: Linear, X: Any, offset: Any, finish: Callable[[ndarray], ndarray]) -> ndarray:
     """What `finish` makes of each row's scores, from one pass over X."""
+    if offset is not None:
+        require_aligned(X=X, offset=offset)
     X, _ = as_matrix(X, model.names)
     (n, width), p, outputs = X.shape, model.coef.shape[-1], model.loss.outputs
     if width != p:
@@ -152,7 +154,7 @@ def evaluate(model: Linear, X: Any, offset: Any, finish: Callable[[ndarray], nda
         raise ValueError(
             "The model was fitted with an offset. Give one for these rows too (zeros for none)."
         )
-    offset = None if offset is None else as_offset(offset, n, outputs)
+    offset = None if offset is None else as_offset(offset, n, outputs, model.classes)
     coef, intercept = model.coef.reshape(-1, p), np.asarray(model.intercept)[..., None]
     dense = isinstance(X, ndarray)
     by_kernel = dense and X.size >= _KERNEL_ENTRIES and len(coef) == 1 and X.flags.c_contiguous

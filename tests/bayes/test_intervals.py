@@ -91,12 +91,24 @@ def test_bad_arguments(draws, level, message):
         hpd(draws, level)
 
 
-def test_diagnostics_match_arviz():
-    noise = np.random.default_rng(0).standard_normal((3, 4, 1000))
+@pytest.mark.parametrize("length", [1000, 301])
+def test_diagnostics_match_arviz(length):
+    noise = np.random.default_rng(0).standard_normal((4, 4, length))
     series = [
-        signal.lfilter([1], [1, -rho], part) for rho, part in zip([0, 0.6, 0.9], noise, strict=True)
+        signal.lfilter([1], [1, -rho], part)
+        for rho, part in zip([0, 0.6, 0.9, -0.4], noise, strict=True)
     ]
     series.append(series[1] + np.arange(4)[:, None] / 3)
-    ess, r_hat = diagnose(np.stack(series, axis=-1))
-    assert_allclose(ess, [arviz.ess(part) for part in series], rtol=0.03)
-    assert_allclose(r_hat, [arviz.rhat(part, method="z_scale") for part in series], rtol=1e-4)
+    series.append(series[0] * [[1], [1], [1], [0.1]])  # only the folded draws show this chain
+    series.append(np.maximum(series[1], 0))  # half are tied
+    series.append(series[2].round())
+    found = diagnose(np.stack(series, axis=-1))
+    assert found.r_hat[5] > 1.3
+    assert_allclose(found.r_hat, [arviz.rhat(part) for part in series], rtol=1e-4)
+    assert_allclose(found.ess, [arviz.ess(part) for part in series], rtol=0.03)
+    assert_allclose(found.ess_tail, [arviz.ess(part, method="tail") for part in series], rtol=0.03)
+
+
+def test_a_constant_has_mixed_but_chains_stuck_apart_have_not():
+    assert diagnose(np.full((4, 100), 0.1)) == (400, 1, 400)
+    assert diagnose(np.arange(4.0)[:, None] * np.ones(100)).r_hat > 10

@@ -81,7 +81,7 @@ def test_a_result_is_a_plain_value(softmax):
     assert_array_equal(pickle.loads(pickle.dumps(softmax)).predict(X), softmax.predict(X))
     assert not softmax.coef.flags.writeable
     assert r"c\x1b [top]" in repr(softmax.summary())
-    assert pd.DataFrame(dict(softmax.summary())).shape == (9, 8)
+    assert pd.DataFrame(dict(softmax.summary())).shape == (9, 9)
 
 
 def test_the_prior_s_density_is_in_the_column_s_units():

@@ -1,5 +1,6 @@
 import _thread
 import io
+import signal
 import sys
 import threading
 
@@ -44,7 +45,7 @@ def run(chains, draws, thin=None):
 
 def test_a_slow_chain_runs_longer_and_keeps_evenly_spaced_draws():
     values = run([Drifter(seed, 0.98) for seed in range(4)], 301)
-    ess, r_hat = diagnose(values[..., 0])
+    ess, r_hat, _ = diagnose(values[..., 0])
     assert ess >= 100
     assert r_hat < 1.07
     [spacing] = np.unique(np.diff(values[..., 1]))
@@ -72,7 +73,15 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(loss, prior, monkeyp
     assert not np.array_equal(found[0][0], found[0][1])
 
 
-def test_ctrl_c_stops_every_chain(monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """A job that a shell starts in the background ignores the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_every_chain(ctrl_c, monkeypatch):
     posterior(X, Y, draws=5)
     started, advance = threading.Event(), progress.Progress.advance
 
@@ -89,7 +98,7 @@ def test_ctrl_c_stops_every_chain(monkeypatch):
 
 
 @pytest.mark.parametrize("call", [posterior, bayesian_bootstrap])
-def test_ctrl_c_does_not_wait_for_a_long_step(call, monkeypatch):
+def test_ctrl_c_does_not_wait_for_a_long_step(call, ctrl_c, monkeypatch):
     begun, returned, waited = threading.Lock(), threading.Event(), []
 
     def long_step(self, count):

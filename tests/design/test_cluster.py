@@ -6,7 +6,9 @@ import signal
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -76,3 +78,12 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, monkeypatch):
     assert victim not in client.run(os.getpid).values()
     assert_array_equal(found.path.coef, expected.path.coef)
     assert_array_equal(found.mean, expected.mean)
+
+
+def test_x_and_y_share_a_merge_between_workers(client, data):
+    table = pd.DataFrame({"key": np.arange(600) % 20, "x": data[0][:, 0], "y": data[1]["poisson"]})
+    lookup = pd.DataFrame({"key": range(20), "z": np.cos(range(20))})
+    lazy, whole = dd.from_pandas(table, 4).merge(dd.from_pandas(lookup, 3)), table.merge(lookup)
+    options = {"loss": "poisson", "alphas": [0.01], "tol": 1e-12}
+    ours, theirs = (shrinkpath.fit_path(f[["x", "z"]], f.y, **options) for f in (lazy, whole))
+    assert_allclose(ours.coef, theirs.coef, atol=1e-5)

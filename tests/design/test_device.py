@@ -1,5 +1,7 @@
 """The row sums keep to the array API, on a device whose arrays NumPy can't read."""
 
+from functools import partial
+
 import array_api_strict as xp
 import numpy as np
 import pytest
@@ -44,3 +46,15 @@ def test_a_nan_is_named(data):
     X[312, 4] = np.nan
     with pytest.raises(ValueError, match=r"^X\[312, 4\] is NaN"):
         cv_path(on_device(X), data[1]["squared"])
+
+
+@pytest.mark.parametrize("library", ["jax", "strict"])
+def test_a_device_without_float64_gives_the_fit_of_its_values(data, library):
+    X, y = (data[0] + 1000).astype("f4"), data[1]["squared"].astype("f4")
+    if library == "jax":
+        send = pytest.importorskip("jax.numpy").asarray
+    else:
+        send = partial(xp.asarray, device=xp.Device("no_float64"))
+    ours, theirs = cv_path(send(X), send(y), l1_ratio=0), cv_path(X, y, l1_ratio=0)
+    assert_allclose(ours.path.coef, theirs.path.coef, rtol=1e-9)
+    assert_allclose(ours.best.predict(send(X)), theirs.best.predict(X), rtol=1e-9)

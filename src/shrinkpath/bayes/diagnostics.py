@@ -1,50 +1,61 @@
-"""Whether chains have mixed: rank-normalised split R-hat and effective sample size.
+"""Whether chains have mixed: rank-normalised split R-hat and effective sample sizes.
 
-Both follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Ranks keep them meaningful for
+All follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Ranks keep them meaningful for
 the heavy tails of a horseshoe posterior.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
-from scipy import fft, special
+from scipy import special
 
-from ..threads import even_slices, parallel_map
+from ..kernels.mixing import centre, effective_size, fold, r_hat, rank_scores
+from ..threads import checkpoint, even_slices, parallel_map
 
 
-def diagnose(draws: ndarray) -> tuple[ndarray, ndarray]:
-    """The effective sample size and split R-hat of draws of the shape (chains, draws, ...)."""
+class Diagnostics(NamedTuple):
+    ess: ndarray  # of the bulk
+    r_hat: ndarray  # the larger of the draws' own, and that of their distances from the median
+    ess_tail: ndarray  # the lesser of the 5% and 95% quantiles'
+
+
+def diagnose(draws: ndarray) -> Diagnostics:
+    """The diagnostics of each quantity in draws of the shape (chains, draws, ...)."""
     chains, length, *shape = draws.shape
     half = length // 2
     if half < 2:
-        return np.full(shape, np.nan), np.full(shape, np.nan)
-    total, series = 2 * chains * half, draws.reshape(chains, length, -1)[:, length % 2 :]
-    scores = special.ndtri((np.arange(total) + 0.625) / (total + 0.25)).astype(np.float32)
+        return Diagnostics(*np.full((3, *shape), np.nan))
+    total, series = 2 * chains * half, draws.reshape(chains, length, -1)
+    ranks = np.arange(2, 2 * total + 1) / 2  # halves too, as ties share the mean of their ranks
+    scores = special.ndtri((ranks - 0.375) / (total + 0.25))
 
-    def part(columns: slice) -> ndarray:
-        values = np.ascontiguousarray(series[:, :, columns].reshape(total, -1).T)
-        normal = np.empty(values.shape, np.float32)
-        np.put_along_axis(normal, values.argsort(axis=1), scores, axis=1)
-        found = _of_halves(normal.reshape(-1, 2 * chains, half))
-        found[:, np.ptp(values, axis=1) == 0] = [[chains * length], [1.0]]
-        return found
+    def part(columns: slice) -> list[tuple[float, float, float]]:
+        values = np.array(series[:, :, columns].transpose(2, 0, 1), float, order="C")
+        return [_of_quantity(quantity, scores) for quantity in values]
 
-    parts = even_slices(series.shape[2], 2 + series.size // 200_000)
-    ess, r_hat = np.concatenate(parallel_map(part, parts), axis=1)
-    return ess.reshape(shape), r_hat.reshape(shape)
+    parts = parallel_map(part, even_slices(series.shape[2], 1 + series.size // 200_000))
+    return Diagnostics(*np.concatenate(parts).T.reshape(3, *shape))
 
 
-def _of_halves(halves: ndarray) -> ndarray:
-    _, count, length = halves.shape
-    means, size = halves.mean(axis=2), fft.next_fast_len(2 * length, real=True)
-    spectrum = fft.rfft(halves - means[:, :, None], size)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = fft.irfft(power, size)[:, :length].astype(float) / length
-    within = covariance[:, :1] * length / (length - 1)
-    pooled = covariance[:, :1] + means.var(axis=1, ddof=1, keepdims=True)
-    correlation = 1 - (within - covariance) / pooled
-    correlation[:, 0] = 1
-    # Geyer's rule: sums of neighbouring lags are positive and fall, until noise takes over.
-    pairs = correlation[:, : length - 1 : 2] + correlation[:, 1::2]
-    time = 2 * np.minimum.accumulate(np.maximum(pairs, 0), axis=1).sum(axis=1) - 1
-    ess = count * length / np.maximum(time, 1 / np.log10(count * length))
-    return np.array([ess, np.sqrt(pooled / within)[:, 0]])
+def _of_quantity(draws: ndarray, scores: ndarray) -> tuple[float, float, float]:
+    checkpoint()
+    half, odd = divmod(draws.shape[1], 2)
+    halves = (np.delete(draws, half, axis=1) if odd else draws).reshape(-1, half)
+    places = halves.argsort(axis=None)
+    ordered, series = halves.take(places), np.empty(halves.shape)
+
+    rank_scores(ordered, places, scores, series.ravel())
+    between = centre(series)
+    bulk_size, bulk_r_hat = effective_size(series, between), r_hat(series, between)
+
+    distances, moved = np.empty_like(ordered), np.empty_like(places)
+    fold(ordered, places, distances, moved)
+    rank_scores(distances, moved, scores, series.ravel())
+    folded_r_hat = r_hat(series, centre(series))
+
+    tail_size, every = np.inf, np.sort(draws, axis=None) if odd else ordered
+    for level in (0.05, 0.95):
+        series[:] = halves <= every[int(level * (len(every) - 1))]
+        tail_size = min(tail_size, effective_size(series, centre(series)))
+    return bulk_size, max(bulk_r_hat, folded_r_hat), tail_size

@@ -71,10 +71,17 @@ class NormalApproximation(Linear):
         """A table of each coefficient's estimate, standard error and Wald interval."""
         lower, upper = self.interval(level).reshape(-1, 2).T
         term, estimate = np.array(term_names(self)), self.coef.ravel()
-        return Summary(term=term, estimate=estimate, se=self.se.ravel(), lower=lower, upper=upper)
+        return Summary(
+            self.loss.event,
+            term=term,
+            estimate=estimate,
+            se=self.se.ravel(),
+            lower=lower,
+            upper=upper,
+        )
 
     def __repr__(self) -> str:
-        return f"NormalApproximation({self.loss.name} loss, {self.coef.shape[-1]} columns)"
+        return f"NormalApproximation({self.loss.description}, {self.coef.shape[-1]} columns)"
 
 
 def normal_approximation(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
-from ..inputs import as_matrix, as_offset, require_finite
+from ..inputs import as_matrix, as_offset, require_aligned, require_finite
 from ..losses import Logistic, PiecewiseLinear, Poisson, Softmax, Squared
 from ..results import Linear
 from ..threads import even_slices
@@ -111,16 +111,18 @@ class Posterior(Linear):
         pooled = _pooled(coef)
         lower, upper = interval(pooled, level, kind).T
         sign = np.maximum((pooled > 0).mean(axis=0), (pooled < 0).mean(axis=0))
-        ess, r_hat = diagnose(coef)
+        mixing = diagnose(coef)
         return Summary(
+            self.loss.event,
             term=np.array(term_names(self)),
             mean=pooled.mean(axis=0),
             sd=pooled.std(axis=0, ddof=min(len(pooled) - 1, 1)),
             lower=lower,
             upper=upper,
             p_sign=sign,
-            ess=ess,
-            r_hat=r_hat,
+            ess=mixing.ess,
+            r_hat=mixing.r_hat,
+            ess_tail=mixing.ess_tail,
         )
 
     def plot(self, column: int | str | None = None, *, level: float = 0.95, ax: Any = None) -> Any:
@@ -158,7 +160,7 @@ class Posterior(Linear):
     def __repr__(self) -> str:
         chains, draws, *_, p = self.coef.shape
         return (
-            f"Posterior({self.loss.name} loss, {self.prior.name} prior, {p} columns, "
+            f"Posterior({self.loss.description}, {self.prior.name} prior, {p} columns, "
             f"{chains} chains of {draws} draws)"
         )
 
@@ -167,10 +169,11 @@ class Posterior(Linear):
 
     def _scores_by_rows(self, X: Any, offset: Any) -> Iterator[ndarray]:
         """The draws of the scores, a few rows at a time so that memory stays small."""
+        require_aligned(X=X, offset=offset)
         X, _ = as_matrix(X, self.names)
         X, n = X.tocsr() if sparse.issparse(X) else X, X.shape[0]
         require_finite(X, "X")
-        offset = None if offset is None else as_offset(offset, n, self.loss.outputs)
+        offset = None if offset is None else as_offset(offset, n, self.loss.outputs, self.classes)
         for rows in even_slices(n, 1 + n * np.size(self.intercept) // 2_000_000):
             yield _pooled(self.scores(X[rows], None if offset is None else offset[rows]))
 

@@ -115,8 +115,8 @@ def _run(chain: Chain, kept: ndarray, spacing: int, gain: float, progress: Progr
 def _trouble(quantities: Sequence[ndarray]) -> _Trouble | None:
     """What shows that the chains have not mixed. Few draws can only be held to looser limits."""
     chains, draws = quantities[0].shape[:2]
-    found = [diagnose(values) for values in quantities]
-    ess, r_hat = (np.concatenate([pair[k].ravel() for pair in found]) for k in range(2))
+    bulk, r_hat, tail = np.hstack([np.reshape(diagnose(values), (3, -1)) for values in quantities])
+    ess = np.minimum(bulk, tail)
     least, most = min(_LEAST_ESS, chains * draws / 10), max(_MOST_R_HAT, 1 + 20 / draws)
     if draws < 20 or (ess.min() >= least and r_hat.max() <= most):
         return None

@@ -8,7 +8,7 @@ from ..results import Linear
 from ..text import number, printable
 
 _MOST_ROWS = 60
-_FORMATS = {"p_sign": "{:.3f}", "ess": "{:,.0f}", "r_hat": "{:.3f}"}
+_FORMATS = {"p_sign": "{:.3f}", "ess": "{:,.0f}", "ess_tail": "{:,.0f}", "r_hat": "{:.3f}"}
 
 
 def term_names(model: Linear) -> list[str]:
@@ -22,8 +22,8 @@ def term_names(model: Linear) -> list[str]:
 class Summary(Mapping[str, ndarray]):
     """Columns by name, which print as a table. `pandas.DataFrame(dict(summary))` converts it."""
 
-    def __init__(self, **columns: ndarray) -> None:
-        self._columns = columns
+    def __init__(self, event: str | None, /, **columns: ndarray) -> None:
+        self._event, self._columns = event, columns
 
     def __getitem__(self, name: str) -> ndarray:
         return self._columns[name]
@@ -47,4 +47,6 @@ class Summary(Mapping[str, ndarray]):
         lines = ["  ".join(row) for row in zip(*columns, strict=True)]
         if (more := len(self["term"]) - _MOST_ROWS) > 0:
             lines.append(f"… and {more:,} more rows")
+        if self._event:
+            lines.append(f"Coefficients are on the log odds of the event {self._event}.")
         return "\n".join(lines)

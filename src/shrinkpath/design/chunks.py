@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ..inputs import is_dask
-from .device import on_host
+from ..inputs import is_dask, on_host
 from .passes import Passes
 
 

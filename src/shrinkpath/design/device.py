@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy import ndarray
 
+from ..inputs import on_host
 from ..threads import even_slices
 from .moments import Moments
 
@@ -60,23 +61,6 @@ class Device:
             direct = values.dtype == float and values.flags.c_contiguous  # or take would copy all
             values = values.take(rows, 0, out, "clip") if direct else values[rows]
         return np.subtract(values, center, out=out)
-
-
-def on_host(values: Any) -> ndarray:
-    """An array from any device, or anything else that NumPy reads, as a NumPy array."""
-    if isinstance(values, ndarray):
-        return values
-    return np.from_dlpack(values, device="cpu") if is_foreign(values) else np.asarray(values)
-
-
-def is_foreign(values: Any) -> bool:
-    """Whether this is an array of another library that follows the array API, such as CuPy."""
-    marks = ("__array_namespace__", "__cuda_array_interface__")
-    return (
-        not isinstance(values, ndarray)
-        and hasattr(values, "__dlpack__")
-        and any(hasattr(values, mark) for mark in marks)
-    )
 
 
 @dataclass(frozen=True, eq=False)

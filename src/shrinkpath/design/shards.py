@@ -9,9 +9,24 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
-from ..inputs import Names, as_offset, as_vector, is_dask, one_per, require_finite
+from ..inputs import (
+    Names,
+    as_labels,
+    as_offset,
+    as_vector,
+    column_labels,
+    is_dask,
+    is_foreign,
+    on_host,
+    one_per,
+    refuse_categories,
+    require_finite,
+    stays_on_device,
+    unmasked,
+)
 from .chunks import are_paired, chunk_sizes, dask_passes
-from .device import first_not_finite, is_foreign, on_host
+from .device import first_not_finite
+from .partitions import as_arrays, shuffles
 from .passes import Passes, Place
 
 
@@ -46,7 +61,7 @@ class Shards:
 
 def is_sharded(X: Any) -> bool:
     """Whether X is to be read through sums over rows alone."""
-    return isinstance(X, Shards | Arrays) or is_dask(X) or is_foreign(X)
+    return isinstance(X, Shards | Arrays) or is_dask(X) or stays_on_device(X)
 
 
 def as_shards(X: Any, y: Any, weights: Any, offset: Any, labelled: bool) -> Shards:
@@ -68,22 +83,26 @@ class Arrays:
     units: ndarray | None = None
     sizes: tuple[int, ...] | None = None  # of the chunks, if they had to be counted
 
-    def counted(self, y: Any) -> "Arrays":
+    def counted(self, y: Any, weights: Any, offset: Any) -> "Arrays":
         """The same with known chunk sizes, from y if that is cut in the same unknown way."""
-        X, y = _as_array(self.X), _as_array(y)
         if self.sizes is not None:
             return self
+        arrays = as_arrays({"X": self.X, "y": y, "weights": weights, "offset": offset})
+        X, y = arrays["X"], arrays.get("y")
         return replace(self, sizes=chunk_sizes(y if are_paired(X, y) else X))
 
     def shards(self, y: Any, weights: Any, offset: Any, labelled: bool) -> Shards:
-        X = _as_array(self.X)
+        given = {"y": y, "weights": weights, "offset": offset}
+        for name, side in given.items():
+            if name != "y" or not labelled:
+                refuse_categories(side, name)
+        given |= {"groups": self.groups, "cell": self.cell, "units": self.units}
+        sides = as_arrays({"X": self.X, **given})
+        X = sides.pop("X")
         if X.ndim != 2 or not X.shape[1] > 0 or X.shape[0] == 0:
             raise ValueError(
                 f"X has the shape {X.shape}. Give rows, and a known number of columns above 0."
             )
-        given = {"y": y, "weights": weights, "offset": offset, "groups": self.groups}
-        given |= {"cell": self.cell, "units": self.units}
-        sides = {name: _as_array(side) for name, side in given.items() if side is not None}
         if "y" not in sides:
             raise ValueError("y is None. Give one value per row of X.")
         sizes = self.sizes
@@ -101,8 +120,8 @@ class Arrays:
         else:
             passes = Passes([[X, *map(on_host, sides.values())]], None)
         starts = np.cumsum([0, *sizes]) if sizes and len(sizes) > 1 else None
-        load = _Loader(tuple(sides), labelled, self.deal, is_dask(X), starts)
-        names = tuple(map(str, self.X.columns)) if hasattr(self.X, "columns") else None
+        load = _Loader(tuple(sides), labelled, self.deal, is_dask(X), starts, bool(shuffles(X)))
+        names = tuple(map(str, column_labels(self.X) or ())) or None
         return Shards(passes, load, int(X.shape[1]), self.cells, names)
 
 
@@ -115,6 +134,7 @@ class _Loader:
     deal: Deal | None
     chunked: bool
     starts: ndarray | None
+    shuffled: bool  # a chunk's rows come in another order at each pass
 
     def __call__(self, piece: list[Any], place: Place) -> Shard:
         X, sides = piece[0], dict(zip(self.sides, map(on_host, piece[1:]), strict=True))
@@ -132,7 +152,10 @@ class _Loader:
             if offset is not None:
                 offset = as_offset(offset, count, offset.shape[1] if offset.ndim > 1 else 1)
             cell, units = sides.get("cell", np.zeros(count, np.int8)), sides.get("units")
-            if self.deal:
+            if self.deal and self.shuffled and "groups" not in sides:  # deal them the same cells
+                order = _by_value(X, as_labels(y, count, np.arange(count))[1], weights, offset)
+                cell = self.deal(count, y[order], None, place)[0][order.argsort()]
+            elif self.deal:
                 cell, units = self.deal(count, y, sides.get("groups"), place)
         return Shard(X, y, weights, offset, cell, units, name)
 
@@ -154,16 +177,18 @@ def require_finite_shard(shard: Shard) -> None:
 
 
 def _real(X: Any) -> Any:
-    if is_foreign(X):
+    if stays_on_device(X):
         return X
+    X = on_host(X) if is_foreign(X) else unmasked(X, "X")
     if not isinstance(X, ndarray) or X.dtype.kind not in "biuf":
         raise ValueError(
             f"X is a {type(X).__name__} of {X.dtype}. Shards must be dense arrays of real numbers."
         )
-    return np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else np.asarray(X)
+    return np.asarray(X)
 
 
-def _as_array(values: Any) -> Any:
-    if is_dask(values):
-        return values.to_dask_array() if hasattr(values, "to_dask_array") else values
-    return values if is_foreign(values) else np.asanyarray(values)
+def _by_value(*parts: Any) -> ndarray:
+    """An order of some rows that depends on their values alone."""
+    table = np.column_stack([on_host(part) for part in parts if part is not None])
+    rows = np.ascontiguousarray(table).view(f"V{table.shape[1] * table.itemsize}")
+    return rows[:, 0].argsort()

@@ -14,7 +14,7 @@ from .judging import Assessment, Outcome, judge
 from .metrics import as_metric
 from .resampling import run_tasks
 from .shards import pose_nested_folds
-from .splits import as_plan, nested_folds
+from .splits import as_plan, nested_folds, require_aligned_splits
 from .tuning import pose_search, tune
 
 
@@ -46,6 +46,7 @@ def assess(
     True
     """
     plans = as_plan(outer, "outer"), as_plan(cv, "cv")
+    require_aligned_splits(X, y, groups, *plans)
     if is_sharded(X):
         posed = pose_nested_folds(X, y, plans, groups, metric, seed, path_options)
         problem, search, folds, tuning_folds = posed
@@ -75,4 +76,4 @@ def assess(
     loss = problem.loss
     if isinstance(loss, Huber):  # every fold is measured at the one width
         loss = make_solver(problem, 1).problem.loss
-    return judge(problem, folds, as_metric(metric, loss), outcomes, final.tuned_error)
+    return judge(problem, folds, as_metric(search.metric, loss), outcomes, final.tuned_error)

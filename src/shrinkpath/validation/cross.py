@@ -11,7 +11,7 @@ from ..path import as_path
 from ..results import Fit, Path
 from .folds import Rows
 from .shards import pose_folds
-from .splits import as_plan, make_folds
+from .splits import as_plan, make_folds, require_aligned_splits
 from .tuning import Search, Tuning, pose_search, tune
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class CrossValidation:
         It is empty for a Dask or device array.
     edge : None, "smallest", "largest" or "null"
         Whether the minimum is at an end of the grid, or at the model with no penalised column.
+    maximised : bool
+        Whether more of the metric is better.
     """
 
     alphas: ndarray
@@ -58,6 +60,7 @@ class CrossValidation:
     one_se: Fit
     out_of_fold: ndarray
     edge: str | None
+    maximised: bool
 
     def __post_init__(self) -> None:
         for values in (self.alphas, self.mean, self.se, self.training, self.out_of_fold):
@@ -84,6 +87,7 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         error = f"{self.metric} {self.mean[self.index]:.4g} ± {self.se[self.index]:.2g}"
+        error += " (higher is better)" if self.maximised else ""
         remark = f"; {_EDGES[self.edge]}" if self.edge else ""
         return f"CrossValidation({error} at {self.best}{remark})"
 
@@ -111,7 +115,8 @@ def cv_path(
         Rows with the same label stay on the same side of every split.
     metric : str or function, optional
         "mse", "mae", "log-loss", "zero-one", "auc" or "deviance"; by default the loss's own. A
-        function takes (y, predicted) and returns an error: one number, or one for each row.
+        function takes (y, predicted) and returns one number, or one for each row. It is maximised
+        if it scores a perfect prediction higher than a poor one, and otherwise minimised.
     seed : int
         Decides the shuffle.
     **path_options
@@ -126,6 +131,7 @@ def cv_path(
     array([0])
     """
     plan = as_plan(cv, "cv")
+    require_aligned_splits(X, y, groups, plan)
     if is_sharded(X):
         problem, search, folds = pose_folds(X, y, plan, groups, metric, seed, path_options)
     else:
@@ -154,6 +160,7 @@ def summarise(tuning: Tuning, search: Search) -> CrossValidation:
         path[tuning.one_se],
         out_of_fold,
         _edge(best, path, chosen.solver.problem.penalty.factor > 0, search),
+        chosen.metric.sign < 0,
     )
 
 

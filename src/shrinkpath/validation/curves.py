@@ -103,7 +103,10 @@ class Refits(Curve):
         super().__init__(solver, folds, metric)
         self.problem, self.cells, self.relearn = problem, cells, relearn
         self.trials: list[list[Trial]] = []
-        self.singly = len(folds) == self.design.n
+        self.repeats = folds.repeats
+        self.singly = len(folds) == self.design.n and self.repeats == 1
+        # Splits that all test much the same rows can't show how the error varies with the rows.
+        self.alone = len(folds) < 1.5 * self.repeats
 
     def held_out(self, position: int) -> ndarray:
         stretch, place = self._locate(position)
@@ -142,7 +145,7 @@ class Refits(Curve):
             fits = make_solver(train, len(alphas)).solve(alphas, start)
         else:
             fits = solve_path(train, len(budgets), budgets)[1]
-        last, alone = fits.take([-1]), len(self.folds) == 1
+        last, alone = fits.take([-1]), self.alone
         if cells and metric.is_squared_error and not alone:
             moments = cells.parts[k] if self.folds.table is None else cells.of(self.folds.test(k))
             if (errors := squared_errors(moments, fits)) is not None:
@@ -158,16 +161,16 @@ class Refits(Curve):
         return Trial(test.total_weight, tally.mean, None, scores, last)
 
     def _summarise(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
-        if trials[0].se is not None:
-            return trials[0].mean, trials[0].se
-        if not self.metric.by_row:  # AUC, say, needs both classes among a fold's rows
+        if not (self.metric.by_row or len(trials) == 1):  # AUC, say, needs both classes in a fold
             scored = [trial for trial in trials if not np.isnan(trial.mean).all()]
-            if len(scored) < 2:
+            if len(scored) < (1 if self.alone else max(2, 1.5 * self.repeats)):
                 return self._pool(trials)
             trials = scored
-        return across_folds(
-            np.array([t.mean for t in trials]), np.array([t.weight for t in trials])
-        )
+        weights = np.array([trial.weight for trial in trials])
+        mean, se = across_folds(np.array([t.mean for t in trials]), weights, self.repeats)
+        if self.alone:
+            se = weights / weights.sum() @ np.array([trial.se for trial in trials])
+        return mean, se
 
     def _pool(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
         """The metric of all folds' scores together."""
@@ -176,7 +179,7 @@ class Refits(Curve):
         weights = np.concatenate([test.weights * test.total_weight for test in tests])
         y = np.concatenate([test.y for test in tests])
         tally = self.metric.tally(y, np.concatenate(scores, axis=1), weights / weights.sum())
-        return tally.mean, tally.se
+        return tally.mean, tally.se * np.sqrt(self.repeats)
 
     def _posed(self, k: int) -> Problem:
         """The problem on all rows, with the features that fold k sees."""
@@ -194,11 +197,16 @@ class Refits(Curve):
         return trial.outcome.take(places).scores(self._test(k))
 
 
-def across_folds(values: ndarray, weights: ndarray) -> tuple[ndarray, ndarray]:
-    """The weighted mean of the folds' values, (folds, m), and its standard error."""
+def across_folds(
+    values: ndarray, weights: ndarray, repeats: float = 1.0
+) -> tuple[ndarray, ndarray]:
+    """The weighted mean of the folds' values, (folds, m), and its standard error.
+
+    Testing each row `repeats` times adds no rows, so that many folds count as one.
+    """
     shares = weights / weights.sum()
     with np.errstate(invalid="ignore", over="ignore"):
         mean = shares @ values
         unit = np.where(mean != 0, np.abs(mean), 1.0)  # squares of errors may leave the range
         scatter = shares @ ((values - mean) / unit) ** 2
-        return mean, unit * np.sqrt(scatter / max(len(values) - 1, 1))
+        return mean, unit * np.sqrt(scatter / max(len(values) / repeats - 1, 1))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
-from ..inputs import as_matrix, as_vector, as_weights
+from ..inputs import Matrix, as_matrix, as_vector, as_weights, require_aligned
 from ..losses import Loss
 from ..path import fit_path
 from ..polynomial import Polynomial
@@ -146,7 +146,7 @@ def bias_variance(
     def predict(X: Any, y: ndarray, weights: Any) -> tuple[ndarray, ndarray]:
         """The alphas of some rows' fits, and their predictions for the test rows."""
         if degrees is None:
-            path = fit_path(X, y, weights=weights, **path_options)
+            path = fit_path(Matrix(X, trials.names), y, weights=weights, **path_options)
             return path.alphas, path.predict(trials.X)
         seen = X if weights is None else X[np.flatnonzero(weights)]
         basis = Polynomial.learn(seen, degrees[-1])  # a lower degree's terms come first
@@ -219,7 +219,8 @@ class _Simulation:
     def __init__(self, scenario: Scenario, weights: Any, rng: np.random.Generator) -> None:
         self.scenario, self.given = scenario, weights
         designs = [scenario.sample(rng), scenario.sample(rng)]
-        one, other = (as_matrix(X)[0] for X in designs)
+        one, self.names = as_matrix(designs[0])
+        other = as_matrix(designs[1], self.names).values
         rows = min(_TEST_ROWS, 20_000_000 // max(one.shape[1], 1))
         fixed = one.shape == other.shape and not (one != other).sum()
         if fixed or one.shape[0] >= rows:
@@ -227,7 +228,7 @@ class _Simulation:
         else:
             designs += [scenario.sample(rng) for _ in range(rows // max(one.shape[0], 1) - 2)]
         stack = sparse.vstack if sparse.issparse(one) else np.vstack
-        self.X = stack([as_matrix(X)[0] for X in designs])
+        self.X = stack([as_matrix(X, self.names).values for X in designs])
         self.target = np.hstack([scenario.truth(X) for X in designs])
         self.weights = np.ones(len(self.target))
 
@@ -245,7 +246,7 @@ class _Simulation:
 
     def pilot(self, rng: np.random.Generator) -> tuple[Any, ndarray, Any]:
         X, y = self.scenario.draw(rng)
-        return as_matrix(X)[0], y, self.given
+        return as_matrix(X, self.names).values, y, self.given
 
     def draw(self, rng: np.random.Generator) -> tuple[Any, ...]:
         return *self.pilot(rng), 1.0
@@ -255,7 +256,8 @@ class _Bootstrap:
     """Samples of real rows, measured against the targets of those left out."""
 
     def __init__(self, X: Any, y: Any, weights: Any, rng: np.random.Generator) -> None:
-        X = as_matrix(X)[0]
+        require_aligned(X=X, y=y, weights=weights)
+        X, self.names = as_matrix(X)
         X, n = X.tocsr() if sparse.issparse(X) else X, X.shape[0]
         y = as_vector(y, "y", n)
         weights = np.ones(n) if weights is None else as_weights(weights, n)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from ..inputs import require_aligned
 from ..polynomial import Polynomial
 from ..problem import Problem, pose
 from .cross import CrossValidation, summarise
 from .folds import Rows
-from .splits import as_plan, make_folds
+from .splits import as_plan, make_folds, require_aligned_splits
 from .tuning import pose_search, tune
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class DegreeValidation:
 
     def predict(self, X: Any, offset: Any = None) -> ndarray:
         """The chosen fit's predictions, for rows that have not been expanded."""
+        require_aligned(X=X, offset=offset)
         return self.cv.best.predict(self.basis.expand(X), offset)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -81,6 +83,7 @@ def cv_degree(
     plan, degrees = as_plan(cv, "cv"), as_degrees(degrees)
     if path_options.get("bounds") is not None:
         raise ValueError("bounds limit slopes, which a polynomial doesn't have. Leave them out.")
+    require_aligned_splits(X, y, groups, plan)
     given, search = pose_search(X, y, plan, metric, **path_options)
     folds = make_folds(plan, Rows.of(given, y, groups), seed)
     matrix = given.design.X

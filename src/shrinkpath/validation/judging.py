@@ -162,7 +162,7 @@ def from_tallies(
             "Use another metric, or an outer split whose test rows have every class."
         )
     means = np.array([part.mean for part in tallies])
-    between = across_folds(means, np.array([part.sums[0, 0] for part in tallies]))[1]
+    between = across_folds(means, np.array([part.sums[0, 0] for part in tallies]), repeats)[1]
     se, _, gain_se = np.maximum(total.se * np.sqrt(repeats), between)
     count = total.count / repeats
     lower, upper = _interval(value, se, count, np.nan_to_num(learning), metric)

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from ..design import Block, Design
 from ..design.shards import UNITS
-from ..losses import Absolute, Classifier, Logistic, Loss, Poisson, Softmax, Squared
+from ..losses import Absolute, Classifier, Hinge, Logistic, Loss, Poisson, Softmax, Squared
 from ..solvers import Solution
 from ..solvers.solution import block_scores
 
@@ -132,11 +132,41 @@ class Metric:
         return Tally.of(totals[1:] / totals[0], totals[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """A user's function of (y, predicted), and whether more of it is better."""
+
+    function: Callable[..., Any]
+    sign: int
+
+    @staticmethod
+    def of(function: Callable[..., Any], loss: Loss, y: ndarray, weights: ndarray) -> "Scoring":
+        """Find the sign from what the function makes of a perfect prediction, and of poor ones."""
+        order = np.argsort(y if y.ndim == 1 else _codes(y), kind="stable")
+        swapped = np.empty_like(y)  # high values go to low rows
+        swapped[order] = y[np.roll(order, len(y) // 2)]
+        evaluate = _call(function, loss, lambda predicted: predicted)
+
+        def score(predicted: ndarray) -> float:
+            # Stay off the edge of y's range, where a logarithm may have no value.
+            predicted = predicted + 1e-9 * (y.mean(axis=0) - predicted)
+            predicted = 2 * predicted - 1 if isinstance(loss, Hinge) else predicted
+            with np.errstate(all="ignore"):
+                values = evaluate(y, predicted[None], weights)[0]
+                return float(values @ weights if values.ndim else values)
+
+        # Swapping keeps the mean, so a measure of bias needs a prediction that is too high.
+        high = (y + 3 * y[order[-1]]) / 4
+        gaps = np.nan_to_num(score(y) - np.array([score(swapped), score(high)]))
+        return Scoring(function, -1 if gaps[np.abs(gaps).argmax()] > 0 else 1)
+
+
 def as_metric(metric: Any, loss: Loss) -> Metric:
     """The metric that a user named or gave, or the loss's own."""
-    if callable(metric):
-        name = getattr(metric, "__name__", "metric").strip("<>")
-        return Metric(name, loss, _call(metric, loss), False, limits=(-np.inf, np.inf))
+    if isinstance(metric, Scoring):
+        name = getattr(metric.function, "__name__", "metric").strip("<>")
+        values = _call(metric.function, loss, loss.inverse_link)
+        return Metric(name, loss, values, False, metric.sign, (-np.inf, np.inf))
 
     def own(y: ndarray, scores: ndarray, _: ndarray) -> ndarray:
         return loss.value(y, scores)
@@ -218,7 +248,9 @@ def _placements(positive: ndarray, scores: ndarray, weights: ndarray) -> ndarray
     return auc + pull * weights.sum()
 
 
-def _call(function: Callable[..., Any], loss: Loss) -> Callable[..., ndarray]:
+def _call(
+    function: Callable[..., Any], loss: Loss, predict: Callable[[ndarray], ndarray]
+) -> Callable[..., ndarray]:
     """Call a user's metric on each fit's predictions. It gives one number, or one for each row."""
     try:
         parameters = list(inspect.signature(function).parameters.values())[2:]
@@ -234,7 +266,7 @@ def _call(function: Callable[..., Any], loss: Loss) -> Callable[..., ndarray]:
     def values(y: ndarray, scores: ndarray, weights: ndarray) -> ndarray:
         truth = y if loss.classes is None else loss.classes[_codes(y)]
         extra = {name: weights / weights.mean() for name in takers[:1]}
-        found = [function(truth.copy(), loss.inverse_link(row).copy(), **extra) for row in scores]
+        found = [function(truth.copy(), predict(row).copy(), **extra) for row in scores]
         result = np.array(found, dtype=float)
         if result.shape[1:] not in ((), (len(y),)):
             raise ValueError(

@@ -9,11 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from ..design import Design
-from ..design.device import on_host
 from ..design.passes import Place
 from ..design.sharded import ShardedDesign, refuse
 from ..design.shards import UNITS, Arrays
-from ..inputs import as_labels, is_dask
+from ..inputs import as_labels, is_dask, on_host
 from ..losses import Classifier, as_loss
 from ..problem import Problem, pose
 from .folds import Folds, Rows, common_cells, from_pairs
@@ -151,9 +150,9 @@ def _dealt(X: Any, groups: Any, seed: Any, options: Any, *plans: Any) -> tuple[A
 
 def _listed(X: Any, y: Any, groups: Any, options: Any, *plans: Any) -> tuple[Arrays, Rows]:
     """The rows as they would be split in memory. That may read y and groups, but not X."""
-    arrays, loss = Arrays(X).counted(y), as_loss(options.get("loss", "squared"))
+    weights, loss = options.get("weights"), as_loss(options.get("loss", "squared"))
+    arrays = Arrays(X).counted(y, weights, options.get("offset"))
     blank = np.zeros((sum(arrays.sizes or ()), 1))
-    weights = options.get("weights")
     weights = None if weights is None or is_dask(weights) else on_host(weights)
     if isinstance(loss, Classifier) and not all(isinstance(plan, list) for plan in plans):
         y = on_host(y)

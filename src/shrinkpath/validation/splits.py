@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ..inputs import as_labels
+from ..inputs import as_labels, require_aligned, row_labels
 from .folds import Folds, Rows, from_pairs, partition
 
 LEAVE_ONE_OUT = ("loo", "approximate-loo")
@@ -117,6 +117,14 @@ def as_plan(plan: Any, name: str) -> Any:
         "'approximate-loo', a shrinkpath.Split or TimeOrdered, a scikit-learn splitter, or a list "
         "of (train, test) row numbers."
     )
+
+
+def require_aligned_splits(X: Any, y: Any, groups: Any, *plans: Any) -> None:
+    """`require_aligned` for what splits the rows."""
+    times = [plan.times for plan in plans if isinstance(plan, TimeOrdered)]
+    for name, values in (("groups", groups), *(("times", values) for values in times)):
+        if row_labels(values) is not None:
+            require_aligned(X=X, y=y, **{name: values})
 
 
 def make_folds(plan: Any, rows: Rows, seed: Any, name: str = "cv") -> Folds:

@@ -16,7 +16,7 @@ from .cells import CellMoments
 from .curves import Curve, Refits, Relearn
 from .folds import Folds
 from .leave_one_out import ClosedForm, OneStep
-from .metrics import Metric, as_metric
+from .metrics import Metric, Scoring, as_metric
 
 _LEVEL = 1e-3  # a curve has levelled off if a tenfold smaller alpha gains less than this share
 _MOST_DECADES = 8  # that a grid is extended by
@@ -55,6 +55,8 @@ def pose_search(
     if listed and max(ratios) > 1:
         raise ValueError(f"l1_ratio has the value {max(ratios):g}. Use values from 0 to 1.")
     problem = pose(X, y, l1_ratio=min(ratios), **options)
+    if callable(metric):
+        metric = Scoring.of(metric, problem.loss, problem.design.y, problem.design.weights)
     as_metric(metric, problem.loss)
     alphas = as_alphas(alphas)
     budgets = None if budgets is None else as_budgets(budgets, alphas, problem)

@@ -1,29 +1,40 @@
-"""Turn users' arrays into the few forms that the solvers take, or say what is wrong with them."""
+"""Checks of matrices, vectors and labels, which return them as NumPy or SciPy arrays."""
 
-from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 from scipy import sparse
 
-Names = tuple[str, ...] | None
+from .alignment import in_column_order
+from .frames import Names, column_labels, frame_values, refuse_categories, select_columns
+from .libraries import is_dask, on_host, refuse_dask
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
-def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
+class Matrix(NamedTuple):
+    """What `as_matrix` made of an X. It may stand for that X, names included."""
+
+    values: Any
+    names: Names
+
+
+def as_matrix(X: Any, names: Names = None) -> Matrix:
     """Return X as a 2-D float array or a sparse matrix, and its column names if it has any.
 
     Given `names`, a data frame's columns are matched to them. Values are not checked here: the
     first pass over X shows whether `require_finite` has anything to report.
     """
     if type(X) is ndarray and X.ndim == 2 and X.dtype in _FLOATS:
-        return X, None
+        return Matrix(X, None)
+    if type(X) is Matrix:
+        return X
     refuse_dask(X)
     found = None
     if (labels := column_labels(X)) is not None:
-        X, found = _frame_to_array(X, tuple(map(str, labels)), names)
+        found = tuple(map(str, labels))
+        X, found = frame_values(select_columns(X, found, names), "X"), names or found
     if not sparse.issparse(X):
         X = _as_floats(X, "X", keep=np.float32)
     elif X.dtype.kind not in "biuf":
@@ -33,40 +44,7 @@ def as_matrix(X: Any, names: Names = None) -> tuple[Any, Names]:
             f"X must have rows and columns, but has the shape {X.shape}. "
             "Use X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
-    return X, found
-
-
-def column_labels(X: Any) -> list[Any] | None:
-    """A data frame's column labels, of any type; None for anything else."""
-    labels = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    if labels is None:
-        return None
-    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
-
-
-def plain_values(frame: Any) -> ndarray | None:
-    """A frame's values, if its own library makes numbers of them: Narwhals would take longer."""
-    if not hasattr(frame, "to_numpy"):
-        return None
-    # pandas would box every value of a frame of mixed types, so a long one shows a row first.
-    if len(frame) > 1000 and frame.head(1).to_numpy().dtype == object:
-        return None
-    values = frame.to_numpy()
-    return values if values.dtype.kind in "biuf" else None
-
-
-def is_dask(values: Any) -> bool:
-    return type(values).__module__.startswith("dask") and hasattr(values, "__dask_graph__")
-
-
-def refuse_dask(X: Any) -> None:
-    """Keep a Dask array from being gathered, by a function that needs X in memory."""
-    if is_dask(X):
-        raise ValueError(
-            "X is a Dask collection, which only fit_path, cv_path, assess and posterior take. To "
-            "predict, use X.map_blocks(fit.predict, drop_axis=1, dtype=float); or, if X fits in "
-            "memory, give X.compute()."
-        )
+    return Matrix(X, found)
 
 
 def as_vector(values: Any, name: str, length: int, per: str = "row of X") -> ndarray:
@@ -76,10 +54,14 @@ def as_vector(values: Any, name: str, length: int, per: str = "row of X") -> nda
     return vector
 
 
-def as_offset(offset: Any, count: int, outputs: int) -> ndarray:
+def as_offset(offset: Any, count: int, outputs: int, classes: ndarray | None = None) -> ndarray:
     """Return an offset for each of `count` rows, and for each class where there are several."""
     if outputs == 1:
         return as_vector(offset, "offset", count)
+    if classes is not None and (labels := column_labels(offset)):
+        found, wanted = tuple(map(str, labels)), tuple(map(str, classes))
+        if sorted(found) == sorted(wanted):
+            offset = select_columns(offset, found, wanted)
     values = _as_floats(offset, "offset")
     if values.shape != (count, outputs):
         raise ValueError(
@@ -112,9 +94,9 @@ def as_levels(values: Any, name: str) -> ndarray:
     return levels
 
 
-def as_per_column(values: Any, name: str, count: int) -> ndarray:
+def as_per_column(values: Any, name: str, count: int, names: Names) -> ndarray:
     """Return one number per column, from that many or from one for all. They may be infinite."""
-    vector = _as_floats(values, name)
+    vector = _as_floats(in_column_order(values, name, names, count), name)
     vector = np.full(count, vector) if vector.ndim == 0 else vector
     vector = one_per(vector, name, count, "column of X")
     if np.isnan(vector).any():
@@ -124,7 +106,9 @@ def as_per_column(values: Any, name: str, count: int) -> ndarray:
 
 def as_labels(y: Any, count: int, rows: ndarray, name: str = "y") -> tuple[ndarray, ndarray]:
     """Return the labels that occur in `rows`, sorted, and each of those rows' position in them."""
-    labels = one_per(np.asarray(y), name, count, "row of X")
+    labels = one_per(unmasked(on_host(y), name), name, count, "row of X")
+    if labels.dtype.kind in "mM" and (missing := np.isnat(labels)).any():
+        raise ValueError(f"{name}[{missing.argmax()}] is NaT. Fill it in, or leave the row out.")
     if labels.dtype.kind == "f":
         require_finite(labels, name)
     try:
@@ -163,11 +147,28 @@ def require_finite(values: Any, name: str) -> None:
     )
 
 
+def unmasked(values: Any, name: str) -> Any:
+    """A masked array's data, so long as none is masked. Anything else passes through."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if np.ma.is_masked(values):
+        index = np.argwhere(np.ma.getmaskarray(values))[0]
+        raise ValueError(
+            f"{name}[{', '.join(map(str, index))}] is masked, so it is missing, like a NaN. "
+            "Fill it in, or leave it out."
+        )
+    return np.asarray(values)
+
+
 def _as_floats(values: Any, name: str, keep: type = np.float64) -> ndarray:
+    if type(values) is not ndarray:
+        values = unmasked(values.compute() if is_dask(values) else values, name)
+        refuse_categories(values, name)
+        if column_labels(values) is not None:
+            values = frame_values(values, name)
+            values = values.toarray() if sparse.issparse(values) else values
     try:
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values)
+        array = np.asarray(on_host(values))
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         return array if array.dtype == keep else array.astype(np.float64, copy=False)
@@ -184,33 +185,3 @@ def one_per(values: ndarray, name: str, length: int, per: str) -> ndarray:
             f"{name} has the shape {values.shape}. Give one value per {per}: {length} in all."
         )
     return values.reshape(length)
-
-
-def _frame_to_array(native: Any, names: tuple[str, ...], wanted: Names) -> tuple[ndarray, Names]:
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise ValueError(f"X has several columns named {repeated!r}. Rename or drop them.")
-    in_order = wanted is None or names == wanted
-    if in_order and (values := plain_values(native)) is not None:
-        return values, names
-
-    import narwhals
-
-    frame = narwhals.from_native(native, eager_only=True)
-    if wanted is not None and not in_order:
-        position = {name: j for j, name in enumerate(names)}
-        if missing := [name for name in wanted if name not in position]:
-            raise ValueError(
-                f"X lacks the column {', '.join(map(repr, missing[:5]))}. "
-                "Give every column that the model was fitted on."
-            )
-        return _frame_to_array(frame[:, [position[n] for n in wanted]].to_native(), wanted, None)
-    for name, kind in frame.schema.items():
-        if not (kind.is_numeric() or kind == narwhals.Boolean):
-            raise ValueError(
-                f"X's column {name!r} holds {kind}, not numbers. "
-                "Encode or drop it, or use shrinkpath.fit, which takes raw tables."
-            )
-    if frame.implementation.is_pandas_like():  # by blocks, where Narwhals goes by columns
-        return native.astype(float).to_numpy(), names
-    return frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy(), names
