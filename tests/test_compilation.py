@@ -109,3 +109,19 @@ def test_blas_may_take_64_bit_integers():
     if not paths:
         pytest.skip("This NumPy brings no BLAS with 64-bit integers")
     subprocess.run([sys.executable, "-c", WITH_64_BIT_BLAS, paths[0]], check=True)
+
+
+def test_an_edit_renews_only_the_caches_that_could_be_stale(tmp_path, monkeypatch):
+    monkeypatch.setattr(compile, "__file__", str(tmp_path / "compile.py"))
+    folders = [tmp_path, tmp_path / "one", tmp_path / "other"]
+    for folder in folders:
+        folder.mkdir(exist_ok=True)
+
+    def renewed_by_editing(folder):
+        before = [compile._digest.__wrapped__(each) for each in folders]
+        (folder / "loop.py").write_text("edited")
+        after = [compile._digest.__wrapped__(each) for each in folders]
+        return [old != new for old, new in zip(before, after, strict=True)]
+
+    assert renewed_by_editing(tmp_path / "one") == [False, True, False]
+    assert renewed_by_editing(tmp_path) == [True, True, True]

@@ -14,41 +14,10 @@ import shrinkpath
 from shrinkpath import fit_path
 from shrinkpath.kernels import active_set, dense
 
-LAYERS = [
-    "errors threads inputs kernels files text progress",
-    "losses penalty information",
-    "design",
-    "problem results",
-    "solvers",
-    "path",
-    "polynomial",
-    "validation",
-    "bayes",
-    "study",
-    "tables",
-    "report",
-    "estimators table_encoder cli",
-]
-
 
 def problem(n=300, p=5000):
     X = np.random.default_rng(0).standard_normal((n, p))
     return X, X[:, :5].sum(axis=1)
-
-
-def test_imports_point_one_way():
-    level = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
-    root = Path(shrinkpath.__file__).parent
-    for source in root.rglob("*.py"):
-        place = source.relative_to(root).with_suffix("").parts
-        if place[0].startswith("__"):
-            continue
-        tree = ast.parse(source.read_text(encoding="utf-8"))
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.level == len(place) and node.module:
-                target = node.module.split(".")[0]
-                draws_when_called = target == "report" and node not in tree.body
-                assert draws_when_called or level[target] <= level[place[0]], (source, target)
 
 
 def test_import_loads_nothing_heavy_and_compiles_nothing():

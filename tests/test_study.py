@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 from shrinkpath.cli import app
-from shrinkpath.study import Study
+from shrinkpath.study.experiment import Study
 
 
 def test_high_degrees_overfit_and_a_penalty_tames_them():

@@ -116,8 +116,10 @@ def fit(
     ] = None,
 ) -> None:
     """Fit a model, and say how well it predicts and which columns matter."""
-    from .report import export, terminal, wording
+    from .report import terminal, wording
     from .tables.fit.training import fit_source
+    from .tables.model.export import as_json
+    from .tables.model.model import findings
     from .tables.options import Options
     from .tables.read.parts import find_files
 
@@ -128,11 +130,12 @@ def fit(
             fitted.save(model)
         if report:
             fitted.report(report)
+        found = findings(fitted)
         if json:
-            _print_bytes(export.as_json(fitted))
-            _tell(*wording.left_out(fitted), *fitted.notes, *fitted.warnings)
+            _print_bytes(as_json(fitted))
+            _tell(*wording.left_out(found), *fitted.notes, *fitted.warnings)
         else:
-            Console(width=min(Console().width, 100)).print(*terminal.screen(fitted), sep="\n")
+            Console(width=min(Console().width, 100)).print(*terminal.screen(found), sep="\n")
         if written := [str(path) for path in (model, report) if path]:
             _tell(f"Wrote {' and '.join(written)}.")
         elif not json:
@@ -153,7 +156,7 @@ def predict(
     missing: Missing = None,
 ) -> None:
     """Predict each row of a table, as CSV."""
-    from .report.export import as_csv
+    from .tables.model.export import as_csv
     from .tables.model.file import load
     from .tables.options import Reading
 
@@ -181,15 +184,15 @@ def study(
     seed: Annotated[int, typer.Option(help="Seeds the points.")] = 0,
 ) -> None:
     """See overfitting: fit polynomials of degree 1 to 20 to a noisy cosine."""
-    from .report.study import screen
-    from .study import Study
+    from .study.experiment import Study
+    from .study.screen import screen
 
     with _plain_errors():
         _check_outputs([report], [])
         found = Study(points, noise, seed)
         Console(highlight=False).print(*screen(found), sep="\n")
         if report:
-            from .report.study_page import study_page
+            from .study.page import study_page
 
             write_atomically(report, study_page(found).encode())
         _tell(f"Wrote {report}." if report else "Add --report FILE.html for the figures.")

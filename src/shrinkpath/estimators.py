@@ -39,7 +39,7 @@ from .losses import (
 from .path import fit_path
 from .results import Fit, evaluate
 from .validation import cv_path
-from .validation.splits import require_aligned_splits
+from .validation.splitting.plans import require_aligned_splits
 
 # NaN and infinity are found by the fit's own first pass over X, so they cost no second one here.
 _ARRAY_CHECKS = {"accept_sparse": ["csc", "csr"], "ensure_all_finite": False}

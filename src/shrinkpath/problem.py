@@ -9,8 +9,7 @@ from numpy import ndarray
 from scipy import sparse
 
 from .design import DenseDesign, Design, Moments, SparseDesign
-from .design.sharded import ShardedDesign
-from .design.shards import as_shards, is_sharded
+from .design.sharded import ShardedDesign, as_shards, is_sharded
 from .design.sparse import canonical
 from .inputs import Names, as_matrix, as_offset, as_weights, require_aligned, require_finite
 from .losses import Classifier, Loss, as_loss

@@ -133,9 +133,9 @@ class Path(Linear):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients against alpha, and return the axes."""
-        from .report.paths import plot_path
+        from .report.path_figures import plot_path
 
-        return plot_path(self, ax)
+        return plot_path(self.alphas, self.coef * self.deviation, self.names, self.classes, ax)
 
     def __repr__(self) -> str:
         span = f"{len(self)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"

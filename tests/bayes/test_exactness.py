@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from shrinkpath import Loss, Quantile, fit_path, posterior
-from shrinkpath.bayes.chains import GaussianChain
-from shrinkpath.bayes.diagnostics import diagnose
+from shrinkpath.bayes.samplers.chains import GaussianChain
+from shrinkpath.bayes.samplers.diagnostics import diagnose
 
 N = 14
 RNG = np.random.default_rng(3)

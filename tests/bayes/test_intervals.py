@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, stats
 
 from shrinkpath import hpd
-from shrinkpath.bayes.diagnostics import diagnose
+from shrinkpath.bayes.samplers.diagnostics import diagnose
 
 Q = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)
 

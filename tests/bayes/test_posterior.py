@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, optimize, sparse, special, stats
 
 from shrinkpath import NoOptimumError, Quantile, posterior
-from shrinkpath.bayes import priors
-from shrinkpath.bayes.layout import Layout
-from shrinkpath.bayes.likelihoods import JeffreysLikelihood
+from shrinkpath.bayes.density import priors
+from shrinkpath.bayes.density.coordinates import Coordinates
+from shrinkpath.bayes.density.likelihoods import JeffreysLikelihood
 from shrinkpath.problem import pose
 
 RNG = np.random.default_rng(0)
@@ -87,10 +87,10 @@ def test_jeffreys_mode_is_firth_s_estimate():
     """For a 2 × 2 table that adds a half to each cell, so it is finite under separation."""
     x, y = np.repeat([[0.0], [1.0]], [6, 4], axis=0), np.repeat([0, 1], [6, 4])
     problem = pose(x, y, loss="logistic")
-    layout = Layout(problem, shrinks=False)
-    joint = JeffreysLikelihood(layout, problem.loss)
+    coords = Coordinates(problem, shrinks=False)
+    joint = JeffreysLikelihood(coords, problem.loss)
     mode = optimize.minimize(joint.energy, [0, 0], tol=1e-8)
-    coef, intercept = layout.in_original_units(mode.x)
+    coef, intercept = coords.in_original_units(mode.x)
     assert_allclose([coef[0], intercept], np.log([9 * 13, 1 / 13]), rtol=1e-4)
     # Each group's chance is then beta, under its own Jeffreys prior.
     post = posterior(x, y, "logistic", "jeffreys", chains=2, draws=500)

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from shrinkpath import ConvergenceError, bayesian_bootstrap, posterior, progress
-from shrinkpath.bayes import sampler
-from shrinkpath.bayes.chains import Chain
-from shrinkpath.bayes.diagnostics import diagnose
-from shrinkpath.kernels import gibbs, hamiltonian, mixtures
+from shrinkpath.bayes.samplers import mcmc
+from shrinkpath.bayes.samplers.chains import Chain
+from shrinkpath.bayes.samplers.diagnostics import diagnose
+from shrinkpath.kernels.sampling import gibbs, hamiltonian, scale_mixtures
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((60, 5))
@@ -25,7 +25,7 @@ class Drifter(Chain):
 
     def __init__(self, seed, memory, centre=0.0):
         self.rng, self.memory, self.centre = np.random.default_rng(seed), memory, centre
-        self.state = mixtures.State(np.zeros(2), np.empty(0), np.empty(0))
+        self.state = scale_mixtures.State(np.zeros(2), np.empty(0), np.empty(0))
 
     def advance(self, trace, gain):
         values = self.state.values
@@ -38,8 +38,8 @@ class Drifter(Chain):
 
 
 def run(chains, draws, thin=None):
-    return sampler.sample(
-        chains, sampler.Run(draws, len(chains), 100, thin), lambda values: [values[..., :1]], True
+    return mcmc.sample(
+        chains, mcmc.Run(draws, len(chains), 100, thin), lambda values: [values[..., :1]], True
     )
 
 
@@ -127,7 +127,7 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
 @pytest.mark.parametrize("mean", [0.01, 1, 1e8, 1e12, 1e17, np.inf])
 def test_inverse_gaussian_draws_hold_up_to_an_infinite_mean(mean):
     draws = np.full(200_000, 1 / mean)
-    mixtures.fill_laplace_precisions(draws, np.random.default_rng(0))
+    scale_mixtures.fill_laplace_precisions(draws, np.random.default_rng(0))
     assert (draws > 0).all()
     assert np.isfinite(draws).all()
     assert_allclose((1 / draws).mean(), 1 / mean + 1, rtol=0.01)
@@ -139,7 +139,7 @@ def test_inverse_gaussian_draws_hold_up_to_an_infinite_mean(mean):
 def test_draws_from_a_normal_times_a_laplace_density(mean, rate):
     grid, rng = np.linspace(-9, 9, 20_001), np.random.default_rng(0)
     below = np.cumsum(np.exp(mean * grid - grid**2 / 2 - rate * np.abs(grid)))
-    draws = [mixtures.laplace_normal.py_func(mean, rate, rng) for _ in range(3000)]
+    draws = [scale_mixtures.laplace_normal.py_func(mean, rate, rng) for _ in range(3000)]
     assert stats.kstest(draws, lambda x: np.interp(x, grid, below / below[-1])).pvalue > 0.001
 
 

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import shrinkpath
 from shrinkpath.cli import app
-from shrinkpath.design.passes import Passes
+from shrinkpath.design.sharded.passes import Passes
 
 
 @pytest.fixture(scope="module")

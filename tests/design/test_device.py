@@ -19,7 +19,7 @@ def returned(monkeypatch):
     """The shapes of all that comes back from the device."""
     shapes, fetch = [], np.from_dlpack
     monkeypatch.setattr(np, "from_dlpack", lambda x, **k: shapes.append(x.shape) or fetch(x, **k))
-    monkeypatch.setattr("shrinkpath.design.device._DEVICE_ENTRIES", 8000)
+    monkeypatch.setattr("shrinkpath.design.sharded.device._DEVICE_ENTRIES", 8000)
     return shapes
 
 

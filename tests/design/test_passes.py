@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shrinkpath.design.base import Block, Blocks
-from shrinkpath.design.passes import Passes
+from shrinkpath.design.sharded.passes import Passes
 from shrinkpath.solvers.quantiles import quantile_in_passes
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import shrinkpath
 from shrinkpath import assess, cv_path, fit_path
-from shrinkpath.validation.shards import Dealer
+from shrinkpath.validation.sharded_folds import Dealer
 
 LOSSES = ["squared", "huber", "logistic", "softmax", "poisson"]
 CHUNKS = (7, 0, 293, 1, 299)  # uneven, one empty, and most lack a class
@@ -96,7 +96,7 @@ def test_cross_validation(data, loss):
         {"cv": shrinkpath.TimeOrdered(3)},
         {"cv": shrinkpath.Split()},
     ],
-    ids=["ratios", "groups", "many cells", "time", "split"],
+    ids=["ratios", "groups", "many buckets", "time", "split"],
 )
 def test_a_target_in_memory_gets_the_folds_that_it_would_there(data, options):
     X, y = data[0], data[1]["squared"]

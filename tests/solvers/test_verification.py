@@ -14,7 +14,7 @@ from shrinkpath import ConvergenceError, cv_path, fit_path
 from shrinkpath.kernels import newton
 from shrinkpath.solvers import budgets, descent, krylov, power, quadratic, smooth, spectral, squared
 from shrinkpath.solvers.piecewise import minimiser
-from shrinkpath.validation import spectrum
+from shrinkpath.validation.leave_one_out import closed_form
 
 REFUSED = "fails its optimality check|not finite"
 
@@ -77,8 +77,8 @@ def test_the_closed_form_of_leave_one_out_is_checked(p, monkeypatch):
     def skewed(_, self, *given):
         self.values = 1.01 * self.values
 
-    spoil(monkeypatch, spectrum.RowSpectrum, "__init__", skewed)
-    spoil(monkeypatch, spectrum.ColumnSpectrum, "__init__", skewed)
+    spoil(monkeypatch, closed_form.RowSpectrum, "__init__", skewed)
+    spoil(monkeypatch, closed_form.ColumnSpectrum, "__init__", skewed)
     with pytest.raises(ConvergenceError, match=REFUSED):
         cv_path(*data(p=p), "loo", l1_ratio=0)
 

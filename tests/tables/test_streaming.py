@@ -15,8 +15,8 @@ from shrinkpath.solvers import Solver
 from shrinkpath.tables.fit import loaded, procedure, streaming
 from shrinkpath.tables.read import parts
 from shrinkpath.validation import tuning
-from shrinkpath.validation.folds import partition
-from shrinkpath.validation.shards import Dealer
+from shrinkpath.validation.sharded_folds import Dealer
+from shrinkpath.validation.splitting.folds import partition
 
 CUTS = [0, 100, 100, 450, 900]  # the second file is empty
 
@@ -64,12 +64,12 @@ def deal_as_streamed(monkeypatch, y, stratified):
     """Make a fit in memory use the folds that streaming deals."""
     dealer = Dealer((5, 5), 0, stratified)
     pieces = [piece for piece in np.split(y, CUTS[1:-1]) if len(piece)]
-    cell = np.concatenate([dealer(len(y), y, None, (k, 0))[0] for k, y in enumerate(pieces)])
+    bucket = np.concatenate([dealer(len(y), y, None, (k, 0))[0] for k, y in enumerate(pieces)])
 
     def make_folds(plan, rows, seed, name="cv"):
-        return partition(rows, (cell // 5 if name == "outer" else cell % 5)[rows.positions])
+        return partition(rows, (bucket // 5 if name == "outer" else bucket % 5)[rows.positions])
 
-    monkeypatch.setattr(loaded.splits, "make_folds", make_folds)
+    monkeypatch.setattr(loaded.plans, "make_folds", make_folds)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -8,10 +8,10 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from shrinkpath import Quantile, Split, TimeOrdered, assess, cv_path, fit_path
 from shrinkpath.design import DenseDesign
 from shrinkpath.problem import pose
-from shrinkpath.validation.folds import Rows
-from shrinkpath.validation.judging import Outcome, judge
 from shrinkpath.validation.metrics import as_metric
-from shrinkpath.validation.splits import as_plan, make_folds, nested_folds
+from shrinkpath.validation.nested_error import Outcome, judge
+from shrinkpath.validation.splitting.folds import Splittable
+from shrinkpath.validation.splitting.plans import as_plan, make_folds, nested_folds
 
 ALPHAS = [1, 0.3, 0.1, 0.03]
 
@@ -75,7 +75,7 @@ def test_a_three_way_split_tests_the_fit_that_cv_path_chose(small):
 
 def every_split(outer, cv, y, groups=None, loss="squared"):
     """(inner training, inner test, outer test) row numbers."""
-    rows = Rows.of(pose(np.ones((len(y), 1)), y, loss=loss), y, groups)
+    rows = Splittable.of(pose(np.ones((len(y), 1)), y, loss=loss), y, groups)
     folds, tuning_folds = nested_folds(as_plan(outer, "outer"), as_plan(cv, "cv"), rows, 0)
     for k in range(len(folds)):
         inner = tuning_folds(folds.train(k))
@@ -160,7 +160,7 @@ def test_any_procedure_can_be_assessed(small):
         return Outcome(fit.scores(small.X[test]), np.nan)
 
     problem = pose(np.zeros((60, 1)), small.y)
-    folds = make_folds(small.splits, Rows.of(problem, small.y, None), 0)
+    folds = make_folds(small.splits, Splittable.of(problem, small.y, None), 0)
     outcomes = [procedure(*split) for split in small.splits]
     found = judge(problem, folds, as_metric(None, problem.loss), outcomes, np.nan)
     assert_allclose(found.value, 1.11209, rtol=1e-5)

@@ -1,10 +1,10 @@
 """The posterior behind the penalty: priors, samplers, intervals and their approximations."""
 
 from .bootstrap import Bootstrap, bayesian_bootstrap
+from .draws import Posterior
 from .intervals import hpd
 from .normal import NormalApproximation, normal_approximation
 from .posterior import posterior
-from .result import Posterior
 
 __all__ = [
     "Bootstrap",

@@ -7,17 +7,16 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from ..design.sharded import refuse
-from ..design.shards import is_sharded
+from ..design.sharded import is_sharded, refuse
 from ..path import as_path, solve_path
 from ..problem import Problem, pose
 from ..progress import Progress
 from ..results import Path
 from ..threads import cached_property, interruptible
-from ..validation.resampling import run_tasks
-from ..validation.splits import as_generator
+from ..validation.splitting.plans import as_generator
 from .checks import as_count, require_counts, require_room
 from .intervals import interval
+from .summary import term_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +68,9 @@ class Bootstrap:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw how often each column is selected along the path. Returns the matplotlib axes."""
-        from ..report import intervals
+        from ..report.posterior_figures import plot_selection
 
-        return intervals.plot_selection(self, ax)
+        return plot_selection(term_names(self.path), self.alphas, self.selection, ax)
 
     def __repr__(self) -> str:
         return f"Bootstrap({len(self._draws)} draws of {self.path!r})"
@@ -130,7 +129,7 @@ def _resample(problem: Problem, alphas: Any, budgets: Any, count: int, rng: Gene
             progress.advance(1)
             return solution.columns, path.coef[..., solution.columns], path.intercept
 
-        found = run_tasks(refit, rng.spawn(count), design)
+        found = design.map(refit, rng.spawn(count))
     path = as_path(problem, whole)
     selected = np.zeros(path.coef.shape)
     for columns, coef, _ in found:

@@ -13,18 +13,18 @@ from ..losses import Huber
 from ..problem import Problem
 from ..solvers import Solution, make_solver
 from ..solvers.solution import block_scores
-from . import systems
-from .layout import Layout
-from .model import Model
+from .density import systems
+from .density.coordinates import Coordinates
+from .density.priors import Prior
 from .normal import expand
-from .priors import Prior
+from .samplers.sampler import Sampler
 
 _LIGHT = 0.1  # the precision of a prior that only keeps the fit finite, for columns of unit size
 
 
-def expanded_model(
+def expanded_sampler(
     problem: Problem, prior: Prior, dispersion: float | None, alpha: float | None
-) -> Model:
+) -> Sampler:
     """Given `alpha`, the expansion is about the fit there, which so remains the mode.
 
     The fit refuses separable classes, and the system refuses collinear free columns.
@@ -32,25 +32,29 @@ def expanded_model(
     penalty = replace(problem.penalty, l1_ratio=prior.l1_ratio)
     solver = make_solver(replace(problem, penalty=penalty, tol=1e-10), 1)
     problem, design = replace(problem, loss=solver.problem.loss), problem.design
-    layout, count, terms = Layout(problem, prior.shrinks), design.total_weight, solver.problem.terms
+    coords, count, terms = (
+        Coordinates(problem, prior.shrinks),
+        design.total_weight,
+        solver.problem.terms,
+    )
     if alpha is None:
-        sizes = np.tile(design.scaling.spread**2, layout.outputs)
+        sizes = np.tile(design.scaling.spread**2, coords.outputs)
         terms = terms._replace(l1=0 * sizes, l2=sizes * terms.penalised)
         alpha = _LIGHT / count * prior.shrinks
     fit = solver.solve(np.array([float(alpha)]), None, terms)
     if dispersion is None:
         dispersion = _huber_dispersion(problem, fit) if isinstance(problem.loss, Huber) else 1.0
 
-    coef = fit.coordinates(design.p).reshape(layout.outputs, -1) / design.scaling.scale
-    table = np.column_stack([coef[:, layout.columns] * layout.scaling.scale, fit.intercept[0]])
-    point = layout.pull(table[:, : layout.width])
-    _, downhill, hessian = expand(problem, layout, coef, fit.in_original_units()[1][0])
-    hessian = count * layout.embedding.T @ hessian @ layout.embedding
-    downhill = count * layout.embedding.T @ downhill
+    coef = fit.coordinates(design.p).reshape(coords.outputs, -1) / design.scaling.scale
+    table = np.column_stack([coef[:, coords.columns] * coords.scaling.scale, fit.intercept[0]])
+    point = coords.pull(table[:, : coords.width])
+    _, downhill, hessian = expand(problem, coords, coef, fit.in_original_units()[1][0])
+    hessian = count * coords.embedding.T @ hessian @ coords.embedding
+    downhill = count * coords.embedding.T @ downhill
     linear = hessian @ point + downhill
     total = (linear + downhill) @ point + count * dispersion
-    system = systems.from_gram(hessian, linear, total, layout.shrunk_size)
-    return Model(problem, prior, dispersion, system)
+    system = systems.from_gram(hessian, linear, total, coords.shrunk_size)
+    return Sampler(problem, prior, dispersion, system)
 
 
 def _huber_dispersion(problem: Problem, fit: Solution) -> float:

@@ -16,11 +16,11 @@ from ..solvers import make_solver
 from ..solvers.objective import Objective
 from ..solvers.working import WorkingSet
 from .checks import as_dispersion, require_counts, require_factorable
+from .density.coordinates import Coordinates
+from .density.systems import flat_root
+from .draws import Posterior
 from .intervals import require_level
-from .layout import Layout
-from .result import Posterior
 from .summary import Summary, term_names
-from .systems import flat_root
 
 _LEVELS = np.array([0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995])
 
@@ -117,18 +117,18 @@ def normal_approximation(
     dispersion = as_dispersion(problem.loss, dispersion)
     require_counts(design)
     require_factorable(design.p * outputs)
-    layout = Layout(problem, shrinks=False)
-    freedom = design.total_weight - layout.size
-    if layout.width > design.n or (dispersion is None and freedom < 1 - 1e-9):
+    coords = Coordinates(problem, shrinks=False)
+    freedom = design.total_weight - coords.size
+    if coords.width > design.n or (dispersion is None and freedom < 1 - 1e-9):
         raise NoOptimumError(
-            f"X has {design.n} rows, too few to estimate {layout.width} coefficients without a "
+            f"X has {design.n} rows, too few to estimate {coords.width} coefficients without a "
             "prior. Use posterior."
         )
     fit = as_path(problem, make_solver(problem, 1).solve(np.zeros(1)))[0]
     coef = np.atleast_2d(fit.coef)
     if outputs > 1:
         coef = coef - coef.mean(axis=0)
-    mean_loss, _, hessian = expand(problem, layout, coef, np.atleast_1d(fit.intercept))
+    mean_loss, _, hessian = expand(problem, coords, coef, np.atleast_1d(fit.intercept))
     per_loss = 2 if isinstance(problem.loss, Squared) else 1
     dispersion = dispersion or per_loss * mean_loss * design.total_weight / freedom
     variance = dispersion
@@ -137,10 +137,10 @@ def normal_approximation(
         variance = dispersion**2 / -(left[0] * right[0])
 
     if outputs > 1:
-        hessian = layout.embedding.T @ hessian @ layout.embedding
+        hessian = coords.embedding.T @ hessian @ coords.embedding
     root = flat_root(hessian * design.total_weight)
-    spread = layout.in_original_units(linalg.lapack.dtrtri(root)[0].T)
-    rows = np.hstack([part.reshape(layout.size, -1) for part in spread])
+    spread = coords.in_original_units(linalg.lapack.dtrtri(root)[0].T)
+    rows = np.hstack([part.reshape(coords.size, -1) for part in spread])
     return NormalApproximation(
         coef.reshape(fit.coef.shape),
         fit.intercept,
@@ -155,10 +155,10 @@ def normal_approximation(
 
 
 def expand(
-    problem: Problem, layout: Layout, coef: ndarray, intercept: ndarray
+    problem: Problem, coords: Coordinates, coef: ndarray, intercept: ndarray
 ) -> tuple[float, ndarray, ndarray]:
     """The mean loss at an estimate, with its downhill gradient and Hessian in the table."""
-    design, loss, outputs, columns = problem.design, problem.loss, layout.outputs, layout.columns
+    design, loss, outputs, columns = problem.design, problem.loss, coords.outputs, coords.columns
     center, scale, _, spread = design.scaling.take(columns)
     point = np.append(coef[:, columns] * scale, intercept + coef[:, columns] @ center)
     coordinates = (np.arange(outputs)[:, None] * design.p + columns).ravel()
@@ -168,8 +168,8 @@ def expand(
         objective.loss = Squared()
     places = np.arange(len(point))
     order = np.column_stack([places[:-outputs].reshape(outputs, -1), places[-outputs:]])
-    order = order[:, : layout.width].ravel()
-    size = np.tile(np.append(spread, 1.0)[: layout.width], outputs)
+    order = order[:, : coords.width].ravel()
+    size = np.tile(np.append(spread, 1.0)[: coords.width], outputs)
     hessian = objective.hessian(point, 0.0, False)[np.ix_(order, order)]
     downhill = objective.gradient(point[None])[0][0, order]
     return mean_loss, downhill / size, hessian / np.outer(size, size)

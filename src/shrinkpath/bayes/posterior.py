@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.mixtures import DISPERSION, SCALE
+from ..kernels.sampling.scale_mixtures import DISPERSION, SCALE
 from ..losses import Huber, Loss, Squared
 from ..problem import Problem, pose
 from ..threads import interruptible, serial_blas
-from ..validation.splits import as_generator
+from ..validation.splitting.plans import as_generator
 from .checks import as_count, as_dispersion, require_counts, require_factorable, require_room
-from .expansion import expanded_model
-from .model import Model
-from .priors import Flat, Horseshoe, Laplace, Prior, as_prior
-from .result import Posterior
-from .sampler import Run
+from .density.priors import Flat, Horseshoe, Laplace, Prior, as_prior
+from .draws import Posterior
+from .expansion import expanded_sampler
+from .samplers.mcmc import Run
+from .samplers.sampler import Sampler
 
 
 def posterior(
@@ -120,10 +120,10 @@ def posterior(
         given = problem, Flat() if alpha == 0 else chosen, dispersion
         level, n = None if isinstance(alpha, str) else alpha, design.total_weight
         with serial_blas():
-            model = expanded_model(*given, level) if expanded else Model(*given)
+            sampler = expanded_sampler(*given, level) if expanded else Sampler(*given)
             if alpha == "evidence":
-                level = model.best_strength(run, rng) / n
-            return _as_posterior(model, chosen, level, model.draw(n * (level or 0.0), run, rng))
+                level = sampler.best_strength(run, rng) / n
+            return _as_posterior(sampler, chosen, level, sampler.draw(n * (level or 0.0), run, rng))
 
     return interruptible(draw)
 
@@ -147,20 +147,22 @@ def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
     return prior
 
 
-def _as_posterior(model: Model, prior: Prior, alpha: float | None, values: np.ndarray) -> Posterior:
-    problem, design, layout = model.problem, model.problem.design, model.layout
-    coef, intercept = layout.in_original_units(values[..., :DISPERSION])
+def _as_posterior(
+    sampler: Sampler, prior: Prior, alpha: float | None, values: np.ndarray
+) -> Posterior:
+    problem, design, coords = sampler.problem, sampler.problem.design, sampler.coords
+    coef, intercept = coords.in_original_units(values[..., :DISPERSION])
     dispersion, scale = np.exp(values[..., DISPERSION]), np.exp(values[..., SCALE])
-    if model.dispersion:
-        dispersion[:] = model.dispersion
-    if alpha is None and layout.shrunk_size:
+    if sampler.dispersion:
+        dispersion[:] = sampler.dispersion
+    if alpha is None and coords.shrunk_size:
         rate = 1 / (scale * (prior.l1_ratio + (1 - prior.l1_ratio) * scale))
         alphas = rate * dispersion / design.total_weight
     else:
         alphas = np.full(scale.shape, float(alpha or 0.0))
         rate = alphas * design.total_weight / dispersion
     factor = np.full(design.p, np.inf)
-    factor[layout.free], factor[layout.shrunk] = 0.0, problem.penalty.factor[layout.shrunk]
+    factor[coords.free], factor[coords.shrunk] = 0.0, problem.penalty.factor[coords.shrunk]
     return Posterior(
         coef,
         intercept,

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -12,10 +12,20 @@ import numpy as np
 from numpy import ndarray
 
 from ..inputs import require_finite
-from ..threads import cached_property, parallel_map, serial_blas, task_slices
+from ..threads import (
+    Item,
+    Result,
+    cached_property,
+    checkpoint,
+    parallel_map,
+    serial_blas,
+    task_slices,
+)
 from .moments import Moments
 
 Total = TypeVar("Total")
+
+_WORTH_THREADS = 30_000  # entries of X; below this a fit is mostly Python, which threads only slow
 
 OVERFLOW = (
     "X or y has values so large that their squares overflow (beyond about 1e150). "
@@ -139,6 +149,17 @@ class Design(ABC):
             offset=None if self.offset is None else self.offset[kept],
             known_moments=moments,
         )
+
+    def map(self, fit: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """`[fit(item) for item in items]`, for fits to folds or resamples of this design."""
+        if self.entries >= _WORTH_THREADS:
+            return parallel_map(fit, items)
+        results = []
+        with serial_blas():
+            for item in items:
+                checkpoint()
+                results.append(fit(item))
+        return results
 
     def softened(self, soften: Callable[[ndarray], ndarray]) -> Self:
         """This design with a loss's `soften` applied to y."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from hashlib import sha256
 from pathlib import Path
 from types import FunctionType
@@ -24,10 +24,16 @@ OPTIONS: dict[str, Any] = {
 }
 INLINED = {**OPTIONS, "forceinline": True}
 
-# Numba watches only a kernel's own file. Naming the cache after the whole folder renews it
-# whenever anything that a kernel calls has changed.
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_DIGEST = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:12]
+
+@cache
+def _digest(folder: Path) -> str:
+    """A digest of all that a folder's kernels may call: its own files, and those in `kernels/`.
+
+    Numba watches only a kernel's own file. A cache that is named after this is renewed whenever
+    anything that the kernel calls has changed, and survives edits to the other sub-folders.
+    """
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
 
 
 class _Cache(FunctionCache):
@@ -53,7 +59,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, and keep the result on disk where there is somewhere to write."""
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     compiled = njit(**OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)

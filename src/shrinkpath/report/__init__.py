@@ -1,1 +1,1 @@
-"""Figures and HTML pages. Imported only when something is drawn."""
+"""Figures, pages and terminal text, from plain values. It knows nothing of how they were found."""

@@ -7,10 +7,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..tables.model.findings import Coefficient
-from ..tables.model.model import Model
 from ..text import counted, number, printable
 from . import wording
+from .findings import Coefficient, Findings
 
 _TERMS_SHOWN = 10
 _WARNINGS_SHOWN = 5
@@ -20,24 +19,24 @@ def _line(text: str, style: str = "") -> Text:
     return Text(printable(text), style)  # a Text is never read as markup
 
 
-def screen(model: Model) -> Iterator[RenderableType]:
+def screen(found: Findings) -> Iterator[RenderableType]:
     """Yield the result, the largest effects, and then what the user should know."""
-    title = f"Predicting {printable(model.target.name, 60)}"
-    yield Text.assemble((title, "bold"), f" ({wording.subject(model)})")
+    title = f"Predicting {printable(found.target, 60)}"
+    yield Text.assemble((title, "bold"), f" ({wording.subject(found)})")
     yield ""
-    yield _line(f"{wording.headline(model)} {wording.verdict(model)}", "bold")
-    yield _line(wording.error_detail(model), "dim")
+    yield _line(f"{wording.headline(found)} {wording.verdict(found)}", "bold")
+    yield _line(wording.error_detail(found), "dim")
     yield ""
-    shown = wording.by_importance(model)[:_TERMS_SHOWN]
-    yield Padding(_effects(shown, len(model.coefficients)), (0, 0, 0, 2), expand=False)
+    shown = wording.by_importance(found)[:_TERMS_SHOWN]
+    yield Padding(_effects(shown, len(found.coefficients)), (0, 0, 0, 2), expand=False)
     yield ""
-    yield _line(f"{wording.effect_meaning(model)} Intervals: {model.intervals}.", "dim")
-    yield _line(wording.penalty(model), "dim")
-    for note in (*wording.left_out(model), *model.notes):
+    yield _line(f"{wording.effect_meaning(found)} Intervals: {found.intervals}.", "dim")
+    yield _line(wording.penalty(found), "dim")
+    for note in (*wording.left_out(found), *found.notes):
         yield _line(note)
-    for warning in model.warnings[:_WARNINGS_SHOWN]:
+    for warning in found.warnings[:_WARNINGS_SHOWN]:
         yield Text.assemble(("Check: ", "bold yellow"), _line(warning))
-    if hidden := len(model.warnings[_WARNINGS_SHOWN:]):
+    if hidden := len(found.warnings[_WARNINGS_SHOWN:]):
         yield _line(f"--report and --json list {counted(hidden, 'more point')} to check.")
 
 
@@ -59,9 +58,9 @@ def _effects(shown: list[Coefficient], total: int) -> Table:
     return table
 
 
-def as_text(model: Model) -> str:
+def as_text(found: Findings) -> str:
     """Return the screen without colour."""
     console = Console(width=88, color_system=None, force_jupyter=False)
     with console.capture() as capture:
-        console.print(*screen(model), sep="\n")
+        console.print(*screen(found), sep="\n")
     return "\n".join(line.rstrip() for line in capture.get().splitlines())

@@ -1,12 +1,12 @@
 """Choose a model by held-out error, and estimate the error of the choice."""
 
 from .assessment import assess
+from .bias_variance import BiasVariance, Scenario, bias_variance
 from .criteria import Criteria, criteria
 from .cross import CrossValidation, cv_path
-from .decomposition import BiasVariance, Scenario, bias_variance
 from .degree import DegreeValidation, cv_degree
-from .judging import Assessment
-from .splits import Split, TimeOrdered
+from .nested_error import Assessment
+from .splitting.plans import Split, TimeOrdered
 
 __all__ = [
     "Assessment",

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ..design.shards import is_sharded
+from ..design.sharded import is_sharded
 from ..losses import Huber
 from ..solvers import make_solver
-from .cells import CellMoments
-from .folds import Rows, common_cells
-from .judging import Assessment, Outcome, judge
+from .bucket_moments import BucketMoments
 from .metrics import as_metric
-from .resampling import run_tasks
-from .shards import pose_nested_folds
-from .splits import as_plan, nested_folds, require_aligned_splits
+from .nested_error import Assessment, Outcome, judge
+from .sharded_folds import pose_nested_folds
+from .splitting.folds import Splittable, common_buckets
+from .splitting.plans import as_plan, nested_folds, require_aligned_splits
 from .tuning import pose_search, tune
 
 
@@ -52,27 +51,27 @@ def assess(
         problem, search, folds, tuning_folds = posed
     else:
         problem, search = pose_search(X, y, plans[1], metric, **path_options)
-        folds, tuning_folds = nested_folds(*plans, Rows.of(problem, y, groups), seed)
+        folds, tuning_folds = nested_folds(*plans, Splittable.of(problem, y, groups), seed)
     count = len(folds)
 
     def multipliers(k: int) -> ndarray:
         return folds.train(k) if k < count else folds.used
 
-    cells = None
-    if search.shortcut is None and count <= 20 and CellMoments.suit(problem, count, search.count):
-        inner = (tuning_folds(multipliers(k)).cell for k in range(count + 1))
-        cell = np.full(len(folds.cell), -1)
-        cell[folds.used] = common_cells(c[folds.used] for c in (folds.cell, *inner))[0]
-        cells = CellMoments.gather(problem, cell, search.count)
+    buckets = None
+    if search.shortcut is None and count <= 20 and BucketMoments.suit(problem, count, search.count):
+        inner = (tuning_folds(multipliers(k)).bucket for k in range(count + 1))
+        bucket = np.full(len(folds.bucket), -1)
+        bucket[folds.used] = common_buckets(c[folds.used] for c in (folds.bucket, *inner))[0]
+        buckets = BucketMoments.gather(problem, bucket, search.count)
 
     def procedure(k: int) -> Outcome:
         weights = multipliers(k)
         inner = tuning_folds(weights)
-        known = cells and cells.regrouped(inner.cell, weights)
+        known = buckets and buckets.regrouped(inner.bucket, weights)
         tuning = tune(problem.reweighted(weights), inner, search, known)
         return Outcome(tuning.fit, tuning.error)
 
-    *outcomes, final = run_tasks(procedure, range(count + 1), problem.design)
+    *outcomes, final = problem.design.map(procedure, range(count + 1))
     loss = problem.loss
     if isinstance(loss, Huber):  # every fold is measured at the one width
         loss = make_solver(problem, 1).problem.loss

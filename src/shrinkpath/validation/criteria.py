@@ -13,7 +13,7 @@ from ..problem import Problem, pose
 from ..results import Fit, Path
 from ..solvers import Solution
 from ..threads import checkpoint, serial_blas
-from .curvature import Curvature, freedom
+from .leave_one_out.hat_matrix import Curvature, freedom
 from .metrics import Metric
 
 _FEW = 100  # coefficients; beyond these, a lasso's are counted and not checked for repeats

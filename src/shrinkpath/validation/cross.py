@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from ..design.shards import is_sharded
+from ..design.sharded import is_sharded
 from ..path import as_path
 from ..results import Fit, Path
-from .folds import Rows
-from .shards import pose_folds
-from .splits import as_plan, make_folds, require_aligned_splits
+from .sharded_folds import pose_folds
+from .splitting.folds import Splittable
+from .splitting.plans import as_plan, make_folds, require_aligned_splits
 from .tuning import Search, Tuning, pose_search, tune
 
 if TYPE_CHECKING:
@@ -81,9 +81,12 @@ class CrossValidation:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw validation and training error against alpha, and return the axes."""
-        from ..report.paths import plot_validation
+        from ..report.path_figures import plot_validation
 
-        return plot_validation(self, ax)
+        curves = np.array([self.alphas, self.mean, self.se, self.training])
+        curves = curves.reshape(4, len(self.l1_ratios), -1)
+        chosen = self.best.l1_ratio, self.best.alpha, self.one_se.alpha
+        return plot_validation(curves, self.l1_ratios, *chosen, self.metric, ax)
 
     def __repr__(self) -> str:
         error = f"{self.metric} {self.mean[self.index]:.4g} ± {self.se[self.index]:.2g}"
@@ -136,7 +139,7 @@ def cv_path(
         problem, search, folds = pose_folds(X, y, plan, groups, metric, seed, path_options)
     else:
         problem, search = pose_search(X, y, plan, metric, **path_options)
-        folds = make_folds(plan, Rows.of(problem, y, groups), seed)
+        folds = make_folds(plan, Splittable.of(problem, y, groups), seed)
     return summarise(tune(problem, folds, search), search)
 
 

@@ -14,10 +14,9 @@ from ..path import solve_path
 from ..problem import Problem
 from ..solvers import Solution, Solver, make_solver
 from ..solvers.squared import fits_from_moments
-from .cells import CellMoments, squared_errors
-from .folds import Folds
+from .bucket_moments import BucketMoments, squared_errors
 from .metrics import Metric
-from .resampling import run_tasks
+from .splitting.folds import Folds
 
 Relearn = Callable[[ndarray], Problem]  # from the multipliers of some training rows
 
@@ -97,11 +96,11 @@ class Refits(Curve):
         folds: Folds,
         metric: Metric,
         problem: Problem,
-        cells: CellMoments | None,
+        buckets: BucketMoments | None,
         relearn: Relearn | None,
     ) -> None:
         super().__init__(solver, folds, metric)
-        self.problem, self.cells, self.relearn = problem, cells, relearn
+        self.problem, self.buckets, self.relearn = problem, buckets, relearn
         self.trials: list[list[Trial]] = []
         self.repeats = folds.repeats
         self.singly = len(folds) == self.design.n and self.repeats == 1
@@ -116,7 +115,7 @@ class Refits(Curve):
             with np.errstate(over="ignore"):
                 return self.metric.loss.inverse_link(scores[0])
 
-        return self.folds.spread(run_tasks(predict, range(len(self.folds)), self.design))
+        return self.folds.spread(self.design.map(predict, range(len(self.folds))))
 
     def _validate(self, alphas: ndarray, budgets: Any) -> tuple[Solution, ndarray, ndarray]:
         problem, count = self.problem, len(self.folds)
@@ -125,7 +124,7 @@ class Refits(Curve):
         unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
         warm = self.singly and unique and budgets is None and not (self.trials or self.relearn)
         # A large fit uses every thread by itself, and leaves the folds to share out evenly.
-        first = warm or (self.design.in_memory and not self.cells and self.design.entries > 1e6)
+        first = warm or (self.design.in_memory and not self.buckets and self.design.entries > 1e6)
         whole = self._fit_all_rows(alphas, budgets) if first else None
         near = whole.take([alphas.argmax()]) if whole and warm else None
 
@@ -134,20 +133,22 @@ class Refits(Curve):
                 return whole or self._fit_all_rows(alphas, budgets)
             return self._try(k, alphas, budgets, self.trials[-1][k].last if self.trials else near)
 
-        fits, *trials = run_tasks(task, range(-1, count), self.design)
+        fits, *trials = self.design.map(task, range(-1, count))
         self.trials.append(trials)
         return fits, *self._summarise(trials)
 
     def _try(self, k: int, alphas: ndarray, budgets: Any, start: Solution | None) -> Trial:
-        multipliers, cells, metric = self.folds.train(k), self.cells, self.metric
-        train = self._posed(k).reweighted(multipliers, cells.of(multipliers) if cells else None)
+        multipliers, buckets, metric = self.folds.train(k), self.buckets, self.metric
+        train = self._posed(k).reweighted(multipliers, buckets.of(multipliers) if buckets else None)
         if budgets is None:
             fits = make_solver(train, len(alphas)).solve(alphas, start)
         else:
             fits = solve_path(train, len(budgets), budgets)[1]
         last, alone = fits.take([-1]), self.alone
-        if cells and metric.is_squared_error and not alone:
-            moments = cells.parts[k] if self.folds.table is None else cells.of(self.folds.test(k))
+        if buckets and metric.is_squared_error and not alone:
+            moments = (
+                buckets.parts[k] if self.folds.table is None else buckets.of(self.folds.test(k))
+            )
             if (errors := squared_errors(moments, fits)) is not None:
                 return Trial(moments.weight, errors, None, fits, last)
         test = self._test(k)

@@ -12,8 +12,8 @@ from ..inputs import require_aligned
 from ..polynomial import Polynomial
 from ..problem import Problem, pose
 from .cross import CrossValidation, summarise
-from .folds import Rows
-from .splits import as_plan, make_folds, require_aligned_splits
+from .splitting.folds import Splittable
+from .splitting.plans import as_plan, make_folds, require_aligned_splits
 from .tuning import pose_search, tune
 
 if TYPE_CHECKING:
@@ -49,9 +49,10 @@ class DegreeValidation:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw validation and training error against degree, and return the axes."""
-        from ..report.paths import plot_degrees
+        from ..report.path_figures import plot_degrees
 
-        return plot_degrees(self, ax)
+        errors = np.array([self.mean, self.se, self.training])
+        return plot_degrees(self.degrees, errors, self.degree, self.cv.metric, ax)
 
     def __repr__(self) -> str:
         return f"DegreeValidation(degree {self.degree}, {self.cv})"
@@ -85,7 +86,7 @@ def cv_degree(
         raise ValueError("bounds limit slopes, which a polynomial doesn't have. Leave them out.")
     require_aligned_splits(X, y, groups, plan)
     given, search = pose_search(X, y, plan, metric, **path_options)
-    folds = make_folds(plan, Rows.of(given, y, groups), seed)
+    folds = make_folds(plan, Splittable.of(given, y, groups), seed)
     matrix = given.design.X
     first = Polynomial.learn(X, degrees[0], columns, interactions)
     factor = given.penalty.factor

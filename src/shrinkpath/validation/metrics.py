@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..design import Block, Design
-from ..design.shards import UNITS
+from ..design.sharded.shards import UNITS
 from ..losses import Absolute, Classifier, Hinge, Logistic, Loss, Poisson, Softmax, Squared
 from ..solvers import Solution
 from ..solvers.solution import block_scores

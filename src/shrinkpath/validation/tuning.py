@@ -12,11 +12,11 @@ from ..losses import Squared
 from ..path import alpha_grid, as_alphas, as_budgets
 from ..problem import Problem, pose
 from ..solvers import Solution, make_solver
-from .cells import CellMoments
+from .bucket_moments import BucketMoments
 from .curves import Curve, Refits, Relearn
-from .folds import Folds
-from .leave_one_out import ClosedForm, OneStep
+from .leave_one_out.shortcuts import ClosedForm, OneStep
 from .metrics import Metric, Scoring, as_metric
+from .splitting.folds import Folds
 
 _LEVEL = 1e-3  # a curve has levelled off if a tenfold smaller alpha gains less than this share
 _MOST_DECADES = 8  # that a grid is extended by
@@ -101,19 +101,19 @@ def tune(
     problem: Problem,
     folds: Folds,
     search: Search,
-    cells: CellMoments | None = None,
+    buckets: BucketMoments | None = None,
     relearn: Relearn | None = None,
 ) -> Tuning:
     """Validate every l1_ratio's path.
 
-    `cells` are the moments of the folds' cells, if known. `relearn` poses the problem on features
-    that are learnt from a fold's training rows.
+    `buckets` are the moments of the folds' buckets, if known. `relearn` poses the problem on
+    features that are learnt from a fold's training rows.
     """
     if search.shortcut is None and relearn is None:
-        cells = cells or CellMoments.gather(problem, folds.cell, search.count)
+        buckets = buckets or BucketMoments.gather(problem, folds.bucket, search.count)
     used = folds.used
-    if cells or np.count_nonzero(used) < problem.design.n:
-        problem = problem.reweighted(used, cells.of(used) if cells else None)
+    if buckets or np.count_nonzero(used) < problem.design.n:
+        problem = problem.reweighted(used, buckets.of(used) if buckets else None)
     curves: list[Curve] = []
     for ratio in search.ratios:
         posed = replace(problem, penalty=replace(problem.penalty, l1_ratio=float(ratio)))
@@ -129,7 +129,7 @@ def tune(
         elif search.shortcut == "approximate-loo":
             curve = OneStep(solver, folds, metric)
         else:
-            curve = Refits(solver, folds, metric, posed, cells, relearn)
+            curve = Refits(solver, folds, metric, posed, buckets, relearn)
         curve.extend(alphas, search.budgets)
         curves.append(curve)
     if isinstance(search.alphas, int) and search.alphas > 1 and search.budgets is None:

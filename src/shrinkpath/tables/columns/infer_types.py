@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from ...schema import floats
 from ...text import counted, quoted
 from ..cells.dates import CYCLES, days_of, is_dated, is_real, place_in_cycle
 from ..cells.levels import cased_keys, read_levels, spellings_by_case
@@ -26,7 +27,6 @@ from ..cells.spelling import (
 from ..cells.times import SECONDS, durations, read_durations, times_of_day
 from ..read.frames import OPAQUE
 from ..read.table import Table
-from ..schema import floats
 from .identifiers import is_named_id
 from .kinds import (
     Category,

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...schema import Floats
 from ...text import counted, number, quoted
 from ...threads import Item, Result, parallel_map
 from ..cells.dates import CYCLES, Order, days_of, is_dated, is_real, place_in_cycle, read_dates
@@ -20,7 +21,6 @@ from ..cells.numbers import Mark, Spellings, is_numeric, is_symbol, read_numbers
 from ..cells.spelling import SAMPLE, Cells, Parsed, as_text, captures, folded, parse_text, sample
 from ..cells.times import SECONDS, read_durations, times_of_day
 from ..read.table import Table
-from ..schema import Floats
 
 Variable = np.ndarray | Levels
 Key = tuple[str, str]  # a column's name, and "" or the part of a date

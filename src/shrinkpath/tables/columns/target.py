@@ -9,12 +9,12 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from ...losses import NAMED, Classifier, Huber, Loss, Quantile
+from ...schema import require
 from ...text import counted, quoted
 from ..cells.levels import Levels
 from ..cells.spelling import MISSING, folded, folded_name
 from ..options import Options, parse_loss
 from ..read.table import Table
-from ..schema import require
 from .infer_types import duration
 from .kinds import (
     Category,

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...path import as_path
+from ...report.findings import Coefficient, Confusion, Curves, ErrorEstimate, Gain, Scatter
 from ...results import Path
-from ...validation.judging import Assessment
+from ...schema import floats
+from ...validation.nested_error import Assessment
 from ..columns.meanings import column_remarks
 from ..model.calibration import Odds, Spread, class_chances
 from ..model.drift import Drift
-from ..model.findings import Coefficient, Confusion, Curves, ErrorEstimate, Gain, Scatter
 from ..model.model import Model
 from ..options import Options
-from ..schema import floats
 from . import column_notes
 from .leaks import leak_warnings
 from .procedure import Analysis, Trained

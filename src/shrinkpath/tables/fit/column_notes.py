@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ...report.findings import Treatment
 from ...text import counted, quoted
 from ..columns.identifiers import IDENTIFIER
 from ..columns.kinds import Category, Column, Date, Number, TimeOfDay
 from ..columns.meanings import CONSTANT
 from ..columns.plan import Plan
 from ..columns.records import Records
-from ..model.findings import Treatment
 from ..terms.encoding import Encoding
 from ..terms.features import LevelFeature, NumberFeature
 from ..terms.summaries import LevelSummary, NumberSummary, Summaries

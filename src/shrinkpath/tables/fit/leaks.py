@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...report.findings import Coefficient, ErrorEstimate
 from ...text import quoted
 from ..cells.levels import Levels
 from ..columns.kinds import Variable
 from ..columns.records import Records
-from ..model.findings import Coefficient, ErrorEstimate
 
 NEARLY = 0.9  # of the target's variance
 _MOST_ROWS = 20_000

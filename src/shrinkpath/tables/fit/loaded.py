@@ -10,10 +10,9 @@ from ...losses import Huber
 from ...problem import pose
 from ...progress import Progress
 from ...text import counted
-from ...validation import folds, splits
-from ...validation.judging import Assessment, Outcome, judge
 from ...validation.metrics import as_metric
-from ...validation.resampling import run_tasks
+from ...validation.nested_error import Assessment, Outcome, judge
+from ...validation.splitting import folds, plans
 from ...validation.tuning import tune
 from ..columns.copies import find_copies
 from ..columns.plan import make_plan
@@ -87,18 +86,18 @@ class Loaded:
         self.rows, self.encoding, self.target, self.options = rows, encoding, target, options
         self.X, y = encoding.design(rows.variables), target.for_solver(rows.y)
         self.unscaled = pose(self.X, y, loss=target.solver_loss(), weights=rows.weights)
-        self.all = folds.Rows.of(self.unscaled, y, rows.units)
+        self.all = folds.Splittable.of(self.unscaled, y, rows.units)
         units, noun = self._units(self.all)
         if units < 3:
             raise _too_few(counted(units, noun), noun)
         plan = self._split_plan(self.all)
-        if isinstance(plan, splits.TimeOrdered):  # tuning needs a past and a future of its own
+        if isinstance(plan, plans.TimeOrdered):  # tuning needs a past and a future of its own
             plan = [
                 (train, test)
                 for train, test in plan.pairs(self.all, "--time")
                 if self._units(self.all.within(np.bincount(train, minlength=len(rows))))[0] > 1
             ]
-        self.outer = splits.make_folds(plan, self.all, options.seed, "outer")
+        self.outer = plans.make_folds(plan, self.all, options.seed, "outer")
 
     def run(self, tick: Callable[[], None]) -> tuple[Trained, Assessment]:
         """Return the fit to all rows, and the error of the procedure in the outer folds."""
@@ -112,7 +111,7 @@ class Loaded:
             return found
 
         problem = self.unscaled
-        final, *outcomes = run_tasks(task, [None, *range(len(self.outer))], problem.design)
+        final, *outcomes = problem.design.map(task, [None, *range(len(self.outer))])
         if isinstance(loss := final.tuning.problem.loss, Huber) and loss.delta:
             problem = replace(problem, loss=Huber(loss.delta * final.target.scale))
         metric = as_metric(REPORTED.get(self.target.loss), problem.loss)
@@ -146,21 +145,21 @@ class Loaded:
         problem, search = pose_tuning(X, target.for_solver(y), weights, target, self.options)
         # Other rows get weight 0, which keeps a class that only they have in its place.
         within = self.all.within(chosen)
-        inner = splits.make_folds(self._split_plan(within), within, self.options.seed)
+        inner = plans.make_folds(self._split_plan(within), within, self.options.seed)
         return Trained(target, encoding, tune(problem.reweighted(chosen), inner, search))
 
-    def _units(self, rows: folds.Rows) -> tuple[int, str]:
+    def _units(self, rows: folds.Splittable) -> tuple[int, str]:
         """Count what splits can keep apart: rows, groups, or the times at which they start."""
         if self.rows.times is None:
             return rows.units.max() + 1, "row" if self.rows.groups is None else "group"
         starts = np.unique(rows.starts(self.rows.times[rows.positions]))
         return starts.size, "distinct time" if self.rows.groups is None else "starting time"
 
-    def _split_plan(self, rows: folds.Rows) -> Any:
+    def _split_plan(self, rows: folds.Splittable) -> Any:
         units, _ = self._units(rows)
         if self.rows.times is None:
             return int(min(FOLDS, units))
-        return splits.TimeOrdered(int(min(FOLDS, units - 1)), self.rows.times)
+        return plans.TimeOrdered(int(min(FOLDS, units - 1)), self.rows.times)
 
 
 def _too_few(found: str, noun: str) -> ValueError:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...design.passes import Passes
-from ...design.shards import naming
+from ...design.sharded.passes import Passes
+from ...design.sharded.shards import naming
 from ..cells.spelling import sample
 from ..columns.copies import find_copies
 from ..columns.identifiers import screen
@@ -21,7 +21,7 @@ from ..read.parquet import stacked
 from ..read.parts import Part
 from ..read.table import Table
 from . import column_notes
-from .scan import as_it_is
+from .pieces import as_it_is
 
 _HEAD_PARTS, _HEAD_CELLS = 16, 1_000_000
 _MOST_EXAMPLES = 1000

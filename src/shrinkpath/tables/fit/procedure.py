@@ -11,7 +11,7 @@ import numpy as np
 from ...path import as_path
 from ...problem import Problem
 from ...threads import cached_property
-from ...validation.judging import Assessment
+from ...validation.nested_error import Assessment
 from ...validation.tuning import Search, Tuning, pose_search
 from ..columns.plan import Plan
 from ..columns.records import Records

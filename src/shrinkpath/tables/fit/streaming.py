@@ -15,18 +15,18 @@ from typing import Any
 
 import numpy as np
 
-from ...design.passes import Passes
 from ...design.sharded import refuse
-from ...design.shards import Shards
-from ...design.survey import require_narrow
+from ...design.sharded.first_pass import require_narrow
+from ...design.sharded.passes import Passes
+from ...design.sharded.shards import Shards
 from ...losses import Huber, PiecewiseLinear
 from ...problem import Problem
 from ...progress import Progress
 from ...text import counted
-from ...validation.folds import Folds
-from ...validation.judging import Assessment, from_tallies, shard_tally
 from ...validation.metrics import Tally, as_metric
-from ...validation.shards import Dealer, occupied
+from ...validation.nested_error import Assessment, from_tallies, shard_tally
+from ...validation.sharded_folds import Dealer, occupied
+from ...validation.splitting.folds import Folds
 from ...validation.tuning import tune
 from ..columns.plan import Plan
 from ..columns.records import Records
@@ -36,12 +36,12 @@ from ..terms.encoding import Encoding
 from ..terms.summaries import Summaries, merge
 from . import column_notes
 from .coefficient_intervals import sharded_intervals
+from .pieces import Census, Encoder, Piece, Reader, as_it_is
 from .preview import plan_parts
 from .procedure import FOLDS, REPORTED, Analysis, Trained, pose_tuning
-from .scan import Census, Encoder, Piece, Reader, as_it_is
 
 _SAMPLE_ROWS, _SAMPLE_ENTRIES = (5_000, 50_000), 1_500_000
-# Each fit sees the rows as a cell for each of its tuning folds, and one more that it is tested on.
+# Each fit sees the rows as a bucket for each tuning fold, and one more that it is tested on.
 _TUNING = Folds(np.array([*range(FOLDS), -1]), FOLDS)
 _TESTING = Folds(np.array([0] * FOLDS + [1]), 2, np.eye(2, dtype=int)[None])
 
@@ -98,7 +98,7 @@ class Stream:
         self.passes, self.target, self.options = passes, plan.target, options
         self.grouped = bool(plan.group or plan.has_copies)
         self.outer, self.inner = dealer.folds(0), dealer.folds(1)
-        self.census: Census = passes.total(as_it_is, partial(Census.of, self.outer.cell), add)
+        self.census: Census = passes.total(as_it_is, partial(Census.of, self.outer.bucket), add)
         self.tested = [k for k, target in enumerate(self.census.targets) if target.weight]
         if len(self.tested) < 3:
             raise ValueError(
@@ -119,8 +119,8 @@ class Stream:
         encoding = Encoding.learn(summaries, self.options.degree)
         target = self.target.scaled_by(reduce(add, (self.census.targets[k] for k in kept)).sd)
         mean_weight = sum(part.weight for part in self.census.targets) / self.census.counts[0]
-        cells = np.where(self.outer.cell == held_out, FOLDS, self.inner.cell)
-        encoder = Encoder(encoding, target, mean_weight, cells)
+        buckets = np.where(self.outer.bucket == held_out, FOLDS, self.inner.bucket)
+        encoder = Encoder(encoding, target, mean_weight, buckets)
         shards = Shards(self.passes, encoder, max(encoding.width, 1), FOLDS + 1)
         problem, search = pose_tuning(shards, None, None, target, self.options)
         self.problems[held_out] = problem
@@ -139,14 +139,14 @@ class Stream:
             problem, scale = self.problems[k], trained[k].target.scale
             if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
                 problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
-            test = replace(_TESTING, groups=_TESTING.cell if self.grouped else None)
+            test = replace(_TESTING, groups=_TESTING.bucket if self.grouped else None)
             found = shard_tally(problem, trained[k].tuning.fit, test, 0, metric)
             return found.in_units(scale ** (2 if metric.name == "mse" else 1))
 
         rows = np.clip(_SAMPLE_ENTRIES // final.encoding.width, *_SAMPLE_ROWS)
         lines = {k: (fold.encoding, *fold.line) for k, fold in trained.items()}
         draw = partial(_draw, rows / self.census.counts[0], self.options.seed)
-        predict = partial(_predict, lines, self.outer.cell)
+        predict = partial(_predict, lines, self.outer.bucket)
         drawn, *tallies = self.passes.together(
             lambda k: self.passes.total(draw, predict, add) if k is None else tally(k),
             [None, *self.tested],
@@ -160,16 +160,16 @@ class Stream:
 def _draw(
     share: float, seed: int, piece: Piece, place: tuple[int, int]
 ) -> tuple[Records, np.ndarray]:
-    chances = np.random.default_rng([seed, *place, 1]).random(len(piece.cell))
+    chances = np.random.default_rng([seed, *place, 1]).random(len(piece.bucket))
     chosen = np.flatnonzero(chances < share)
-    return piece.rows[chosen], piece.cell[chosen]
+    return piece.rows[chosen], piece.bucket[chosen]
 
 
 def _predict(
-    lines: dict[int, Any], fold_of_cell: np.ndarray, drawn: tuple[Records, np.ndarray]
+    lines: dict[int, Any], fold_of_bucket: np.ndarray, drawn: tuple[Records, np.ndarray]
 ) -> list[tuple[Records, np.ndarray]]:
     """Return some rows by outer fold, each with its scores from the fit that didn't see it."""
-    rows, folds, found = drawn[0], fold_of_cell[drawn[1]], []
+    rows, folds, found = drawn[0], fold_of_bucket[drawn[1]], []
     for k in np.unique(folds):
         own, (encoding, *line) = rows[np.flatnonzero(folds == k)], lines[k]
         found.append((own, encoding.scores(own.variables, *line)))

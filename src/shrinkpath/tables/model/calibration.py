@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse, special
 
 from ...path import fit_path
+from ...schema import Floats, floats, require
 from ...validation import cv_path
 from ..columns.kinds import Variables, Warn
 from ..columns.records import Records
-from ..schema import Floats, floats, require
 from ..terms.encoding import Encoding
 
 _MOST_ROWS = 50_000

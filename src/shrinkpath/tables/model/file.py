@@ -5,8 +5,8 @@ import os
 import msgspec
 from msgspec.structs import replace
 
+from ...schema import require
 from ..columns.kinds import Column, Date, Number
-from ..schema import require
 from .model import FORMAT, VERSION, Model
 
 _UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)

@@ -10,25 +10,27 @@ import numpy as np
 import pyarrow as pa
 
 from ...files import refuse_overwrite, write_atomically
+from ...report.findings import (
+    Coefficient,
+    Confusion,
+    Curves,
+    ErrorEstimate,
+    Findings,
+    Scatter,
+    Treatment,
+)
+from ...schema import Floats, require
 from ...text import counted, number, quoted
+from ...validation.nested_error import wilson
 from ..cells.dates import CYCLES
 from ..columns.kinds import Category, Column, Variables, Warn, read_variables
 from ..columns.target import Target
 from ..options import Options, as_cells
 from ..read.source import read_table
 from ..read.table import Table
-from ..schema import Floats, require
 from ..terms.encoding import Encoding
 from .calibration import Odds, Spread, class_chances
 from .drift import Drift
-from .findings import (
-    Coefficient,
-    Confusion,
-    Curves,
-    ErrorEstimate,
-    Scatter,
-    Treatment,
-)
 
 FORMAT, VERSION = "shrinkpath-model", 2
 
@@ -119,7 +121,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         from ...report.terminal import as_text
 
-        return as_text(self)
+        return as_text(findings(self))
 
     def predict(self, table: Any, level: float = 0.9, **reading: Any) -> Any:
         """Predict each row of a file or a table, matching its columns by name.
@@ -207,8 +209,25 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         from ...report.model_page import model_page
 
         refuse_overwrite(path, self._inputs)
-        write_atomically(path, model_page(self).encode())
+        write_atomically(path, model_page(findings(self)).encode())
 
     @property
     def _inputs(self) -> list[str]:
         return [os.path.expanduser(self.source)] if self.source else []
+
+
+def findings(model: Model) -> Findings:
+    """Return what a report shows of a model."""
+    target, options, held_out = model.target, model.options, model.held_out
+    bands = (held_out.observed, held_out.cases) if isinstance(held_out, Confusion) else ((), ())
+    derived: dict[str, Any] = {
+        "command": options.command(model.source),
+        "target": target.name,
+        "columns": len(model.columns),
+        "quantile": target.quantile,
+        "target_scale": target.scale if target.is_scaled else None,
+        "ratio_was_tuned": options.l1_ratio is None,
+        "band_intervals": np.array(wilson(np.array(bands[0]), np.array(bands[1]), 1.96)),
+    }
+    shared = {name: getattr(model, name) for name in Findings.__struct_fields__ - derived.keys()}
+    return Findings(**shared | derived)

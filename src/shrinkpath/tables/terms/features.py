@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from ...schema import Floats, require
 from ...threads import cached_property
 from ..cells.levels import Levels
 from ..cells.spelling import NO, YES
 from ..columns.kinds import Key
-from ..schema import Floats, require
 from .summaries import LevelSummary, NumberSummary
 
 FEWEST_ROWS = 3  # levels with fewer rows share one effect

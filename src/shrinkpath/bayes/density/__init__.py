@@ -1,0 +1,1 @@
+"""The posterior as a density: priors and likelihoods, in the coordinates that are sampled."""

@@ -1,0 +1,1 @@
+"""The inner loops of the posterior's samplers, and of their diagnostics."""

@@ -1,0 +1,1 @@
+"""The overfitting study that `shrinkpath study` runs."""

@@ -1,0 +1,1 @@
+"""Leave-one-out error from the fit to all rows, without n refits."""
