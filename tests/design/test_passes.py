@@ -30,20 +30,55 @@ def test_nested_tasks_take_as_many_passes_as_the_longest():
     assert passes.count == 3
 
 
+def test_a_submitted_request_rides_on_the_next_pass():
+    passes = Passes(range(20), {})
+    count = passes.submit(load, lambda _: 1, add)
+    assert (power_sum(passes, 1), count.result(0), passes.count) == (190, 20, 1)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_tasks_keep_to_the_threads_allowed_and_passes_to_the_callers(monkeypatch, count):
+    monkeypatch.setenv("SHRINKPATH_THREADS", str(count))
+    passes = Passes([0], None)
+
+    def threads(_):
+        return threading.get_ident(), passes.total(load, lambda _: threading.get_ident(), add)
+
+    found = passes.together(lambda _: passes.together(threads, range(5)), range(40))
+    fitting, summing = np.reshape(found[:32], (-1, 2)).T
+    assert len(set(fitting)) == count and set(summing) == {threading.get_ident()}
+    assert passes.count == 2
+
+
+def test_a_task_may_make_passes_over_other_data():
+    passes, other = Passes([2], None), Passes([3], None)
+
+    def task(power):
+        return other.together(lambda k: power_sum(other, k), [1, 2]), power_sum(passes, power)
+
+    assert passes.together(task, [3]) == [([3, 9], 8)]
+
+
+@pytest.mark.parametrize("in_pass", [True, False])
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-def test_a_pass_that_fails_ends_every_task(error):
-    passes = Passes([2], None)
+def test_a_failure_unwinds_every_task(error, in_pass):
+    passes, ended, before = Passes([2], None), [], set(threading.enumerate())
 
     def fail(value):
         raise error
 
     def task(k):
-        return [passes.total(load, fail if (k, step) == (2, 1) else abs, add) for step in range(9)]
+        try:
+            for step in range(9):
+                function = fail if (k, step) == (2, 1) else abs
+                passes.total(load, function, add) if in_pass else function(power_sum(passes, 1))
+        finally:
+            ended.append(k)
 
     with pytest.raises(error):
         passes.together(lambda _: passes.together(task, range(3)), range(2))
-    assert passes.count == 2
-    assert not [thread for thread in threading.enumerate() if "shrinkpath-fit" in thread.name]
+    assert passes.count == 2 and sorted(ended) == [0, 0, 1, 1, 2, 2]
+    assert set(threading.enumerate()) <= before
     assert passes.together(lambda power: power_sum(passes, power), [1, 3]) == [2, 8]
 
 

@@ -10,6 +10,7 @@ from .tasks import (
     interruptible,
     on_new_thread,
     parallel_map,
+    pinned_threads,
     task_slices,
     thread_count,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "interruptible",
     "on_new_thread",
     "parallel_map",
+    "pinned_threads",
     "serial_blas",
     "task_slices",
     "thread_count",

@@ -8,10 +8,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from importlib import import_module
+from itertools import cycle
 from typing import Any, TypeVar
 
 from .blas import serial_blas
@@ -79,6 +80,31 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         except CancelledError:
             pass
     raise errors[0]  # the one that stopped the rest
+
+
+@contextmanager
+def pinned_threads() -> Iterator[Callable[[Callable[[Any], Any], list[Any]], list[Any]]]:
+    """A `parallel_map` for repeated use, which always runs the k-th item on the same thread."""
+    if _in_parallel.get() or not threading.main_thread().is_alive():
+        yield lambda function, items: [function(item) for item in items]
+        return
+
+    def on_each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        offers = [thread.submit(function, item) for thread, item in zip(cycle(threads), items)]
+        try:
+            return [offer.result() for offer in offers]
+        except BaseException:
+            stop.set()
+            raise
+
+    with ExitStack() as stack:
+        threads = [
+            stack.enter_context(futures.ThreadPoolExecutor(1, "shrinkpath"))
+            for _ in range(thread_count())
+        ]
+        stop = stack.enter_context(_stoppable())
+        stack.callback(_in_parallel.reset, _in_parallel.set(True))
+        yield on_each
 
 
 def interruptible(function: Callable[[], Result]) -> Result:

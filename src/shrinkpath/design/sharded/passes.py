@@ -1,19 +1,23 @@
 """Sums over data held in parts. Dask schedules them; this decides what each pass computes.
 
-Fits that run side by side each wait for their next sum, and one pass then serves them all.
+Fits that run side by side are coroutines. Each runs until it needs a sum, and one pass then serves
+them all. They are greenlets, not generators, so that a solver can pause at any depth of calls, and
+is the same code as in memory.
 """
 
 import pickle
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import Future
+from contextvars import copy_context
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from ...threads import on_new_thread, serial_blas
+from greenlet import getcurrent, greenlet
 
-_MOST_THREADS = 32  # fits side by side, at each level of nesting
+from ...threads import pinned_threads, serial_blas
+
+_SIDE_BY_SIDE = 32  # fits; more would save passes, but each adds its sums to a worker's memory
 
 Place = tuple[int, int]  # a part's number, and a piece's within it
 
@@ -40,85 +44,50 @@ class Passes:
     ) -> None:
         self.parts, self.graph, self.read, self.count = parts, graph, read, 0
         self.fan_in = 8  # the totals that one task holds and combines
-        self._changed = threading.Condition()
         self._waiting: list[tuple[Request, Future]] = []
-        self._running = 0  # threads that may yet ask for something in this pass
-        self._serving = self._cancelled = False
+
+    def submit(self, *request: Any) -> Future:
+        """What the fields of a `Request` will make of all the data, in the next pass."""
+        answer: Future = Future()
+        self._waiting.append((Request(*request), answer))
+        return answer
 
     def total(self, *request: Any) -> Any:
-        """What the fields of a `Request` make of all the data."""
-        if not self._serving:
-            return self._sweep([Request(*request)])[0]
-        answer: Future = Future()
-        with self._changed:
-            if self._cancelled:
-                raise CancelledError
-            self._waiting.append((Request(*request), answer))
-            self._count_running(-1)
+        """The same, once that pass has been made."""
+        answer = self.submit(*request)
+        self._next_pass()
         return answer.result()
 
-    def together(self, task: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        """Return `[task(item) for item in items]`, with the tasks sharing their passes."""
+    def together(self, fit: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Return `[fit(item) for item in items]`, with the fits sharing their passes."""
         items = list(items)
-        hands = (items[k : k + _MOST_THREADS] for k in range(0, len(items), _MOST_THREADS))
-        return [result for hand in hands for result in self._side_by_side(task, hand)]
+        batches = (items[k : k + _SIDE_BY_SIDE] for k in range(0, len(items), _SIDE_BY_SIDE))
+        return [result for batch in batches for result in self._side_by_side(fit, batch)]
 
-    def _side_by_side(self, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        outermost, left = not self._serving, len(items)
-
-        def run(item: Any) -> Any:
-            nonlocal left
+    def _side_by_side(self, fit: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        with pinned_threads() as on_each:  # a greenlet can't leave the thread that it began on
+            tasks = [_Task(self, partial(fit, item)) for item in items]
             try:
-                with serial_blas():
-                    return task(item)
-            finally:
-                with self._changed:
-                    left -= 1
-                    if left or outermost:  # the last to end hands its turn back to the caller
-                        self._count_running(-1)
+                while any(on_each(_Task.advance, tasks)):
+                    self._next_pass()
+            except BaseException:
+                on_each(_Task.unwind, tasks)
+                self._waiting.clear()
+                raise
+        return [task.result for task in tasks]
 
-        with self._changed:
-            self._serving = True
-            self._running += len(items) - (not outermost)
-        results: list[Future] = []
-        try:
-            results.extend(on_new_thread(partial(run, item)) for item in items)
-            if outermost:
-                self._serve()
-            wait(results)
-        except BaseException:
-            self._cancel()
-            wait(results)
-            raise
-        finally:
-            if outermost:
-                self._serving, self._cancelled, self._running = False, False, 0
-        return [result.result() for result in results]
+    def _next_pass(self) -> None:
+        """A task leaves the pass to whoever started it, who first lets the others ask.
 
-    def _serve(self) -> None:
-        """Make the passes on the user's own thread, which has their Dask client and Ctrl-C."""
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._running)
-            if not self._waiting:
-                return
-            totals = self._sweep([request for request, _ in self._waiting])
-            with self._changed:
-                for (_, answer), total in zip(self._waiting, totals, strict=True):
-                    answer.set_result(total)
-                self._running, self._waiting = len(totals), []
-
-    def _count_running(self, change: int) -> None:
-        self._running += change
-        if not self._running:
-            self._changed.notify()
-
-    def _cancel(self) -> None:
-        with self._changed:
-            self._cancelled = True
-            for _, answer in self._waiting:
-                answer.cancel()
-            self._waiting = []
+        So passes are made on the user's own thread, which has their Dask client and Ctrl-C.
+        """
+        if isinstance(task := getcurrent(), _Task) and task.passes is self:
+            task.pause()
+            return
+        waiting, self._waiting = self._waiting, []
+        totals = self._sweep([request for request, _ in waiting])
+        for (_, answer), total in zip(waiting, totals, strict=True):
+            answer.set_result(total)
 
     def _sweep(self, requests: list[Request]) -> list[Any]:
         self.count += 1
@@ -146,6 +115,30 @@ class Passes:
             ]
             graph |= {task.key: task for task in level}
         return (dask.base.get_scheduler() or dask.threaded.get)(graph, [level[0].key])[0]
+
+
+class _Task(greenlet):
+    """A fit that pauses for each of its passes."""
+
+    def __init__(self, passes: Passes, fit: Callable[[], Any]) -> None:
+        super().__init__(fit)
+        self.passes, self.gr_context = passes, copy_context()
+
+    def advance(self) -> bool:
+        """Run until the fit ends or pauses, and say whether it paused."""
+        if not self.dead:
+            self.parent = getcurrent()
+            with serial_blas():
+                self.result = self.switch()
+        return not self.dead
+
+    def unwind(self) -> None:
+        if self:  # it is paused
+            self.throw()
+
+    def pause(self) -> None:
+        assert self.parent is not None
+        self.parent.switch()
 
 
 def _visit(work: Any, number: int, part: Any) -> list[Any]:

@@ -1,15 +1,16 @@
-"""How much memory there is."""
+"""How much memory a fit may plan to use."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
+_SHARE = 0.8  # the rest is left to the system, and for errors in the estimate
+
 
 def memory_limit() -> int:
-    """Return the bytes that a fit may plan to use: 80% of the machine's, or of its container's."""
-    memory = 16 * 2**30
-    with suppress(AttributeError):  # Windows has no sysconf
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """Return a share of the machine's bytes, or of its container's, which psutil doesn't see."""
+    memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return int(0.8 * memory)
+    return int(_SHARE * memory)
