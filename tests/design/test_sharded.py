@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import shrinkpath
 from shrinkpath import assess, cv_path, fit_path
-from shrinkpath.validation.sharded_folds import Dealer
+from shrinkpath.validation.splitting.buckets import Dealer
 
 LOSSES = ["squared", "huber", "logistic", "softmax", "poisson"]
 CHUNKS = (7, 0, 293, 1, 299)  # uneven, one empty, and most lack a class

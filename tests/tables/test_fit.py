@@ -82,15 +82,14 @@ def test_the_scale_of_weights_changes_nothing(model):
 
 
 def test_a_held_out_row_never_changes_its_own_folds_model(monkeypatch):
-    seen, run = [], loaded.Loaded.run
+    seen, held_out = [], loaded.Loaded.held_out
 
-    def spy(self, tick):
-        trained, error = run(self, tick)
+    def spy(self, error):
         fold = next(test for test in map(self.outer.test, range(5)) if test[0])
         seen.append(error.out_of_fold[fold][1:])
-        return trained, error
+        return held_out(self, error)
 
-    monkeypatch.setattr(loaded.Loaded, "run", spy)
+    monkeypatch.setattr(loaded.Loaded, "held_out", spy)
     table = homes(120)
     table.loc[1::4, "size"] = np.nan
     shrinkpath.fit(table, "price")

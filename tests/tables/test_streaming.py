@@ -15,7 +15,7 @@ from shrinkpath.solvers import Solver
 from shrinkpath.tables.fit import loaded, procedure, streaming
 from shrinkpath.tables.read import parts
 from shrinkpath.validation import tuning
-from shrinkpath.validation.sharded_folds import Dealer
+from shrinkpath.validation.splitting.buckets import Dealer
 from shrinkpath.validation.splitting.folds import partition
 
 CUTS = [0, 100, 100, 450, 900]  # the second file is empty
@@ -69,7 +69,7 @@ def deal_as_streamed(monkeypatch, y, stratified):
     def make_folds(plan, rows, seed, name="cv"):
         return partition(rows, (bucket // 5 if name == "outer" else bucket % 5)[rows.positions])
 
-    monkeypatch.setattr(loaded.plans, "make_folds", make_folds)
+    monkeypatch.setattr(loaded, "make_folds", make_folds)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

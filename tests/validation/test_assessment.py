@@ -8,8 +8,7 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from shrinkpath import Quantile, Split, TimeOrdered, assess, cv_path, fit_path
 from shrinkpath.design import DenseDesign
 from shrinkpath.problem import pose
-from shrinkpath.validation.metrics import as_metric
-from shrinkpath.validation.nested_error import Outcome, judge
+from shrinkpath.validation.nested_error import Outcome, nested_error
 from shrinkpath.validation.splitting.folds import Splittable
 from shrinkpath.validation.splitting.plans import as_plan, make_folds, nested_folds
 
@@ -78,7 +77,7 @@ def every_split(outer, cv, y, groups=None, loss="squared"):
     rows = Splittable.of(pose(np.ones((len(y), 1)), y, loss=loss), y, groups)
     folds, tuning_folds = nested_folds(as_plan(outer, "outer"), as_plan(cv, "cv"), rows, 0)
     for k in range(len(folds)):
-        inner = tuning_folds(folds.train(k))
+        inner = tuning_folds(k)
         assert_array_equal(inner.used, folds.train(k))
         for j in range(len(inner)):
             yield [np.flatnonzero(side) for side in (inner.train(j), inner.test(j), folds.test(k))]
@@ -155,14 +154,14 @@ def test_tall_squared_loss_takes_each_rows_moments_once(monkeypatch):
 
 
 def test_any_procedure_can_be_assessed(small):
-    def procedure(train, test):
+    def procedure(k):
+        train, test = small.splits[k or 0]
         fit = fit_path(small.X[train], small.y[train], alphas=[0.1])[0]
-        return Outcome(fit.scores(small.X[test]), np.nan)
+        return Outcome(problem, fit.scores(small.X[test]), np.nan)
 
     problem = pose(np.zeros((60, 1)), small.y)
     folds = make_folds(small.splits, Splittable.of(problem, small.y, None), 0)
-    outcomes = [procedure(*split) for split in small.splits]
-    found = judge(problem, folds, as_metric(None, problem.loss), outcomes, np.nan)
+    found = nested_error(procedure, folds, None, problem.design.map)
     assert_allclose(found.value, 1.11209, rtol=1e-5)
 
 

@@ -16,7 +16,7 @@ from ..threads import (
     Item,
     Result,
     cached_property,
-    checkpoint,
+    map_fits,
     parallel_map,
     serial_blas,
     task_slices,
@@ -24,8 +24,6 @@ from ..threads import (
 from .moments import Moments
 
 Total = TypeVar("Total")
-
-_WORTH_THREADS = 30_000  # entries of X; below this a fit is mostly Python, which threads only slow
 
 OVERFLOW = (
     "X or y has values so large that their squares overflow (beyond about 1e150). "
@@ -152,14 +150,12 @@ class Design(ABC):
 
     def map(self, fit: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`[fit(item) for item in items]`, for fits to folds or resamples of this design."""
-        if self.entries >= _WORTH_THREADS:
-            return parallel_map(fit, items)
-        results = []
-        with serial_blas():
-            for item in items:
-                checkpoint()
-                results.append(fit(item))
-        return results
+        return map_fits(fit, items, self.entries)
+
+    @property
+    def fills_threads(self) -> bool:
+        """Whether one fit keeps every thread busy, and so gains nothing from others beside it."""
+        return self.entries > 1e6
 
     def softened(self, soften: Callable[[ndarray], ndarray]) -> Self:
         """This design with a loss's `soften` applied to y."""

@@ -20,6 +20,8 @@ from .blas import serial_blas
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WORTH_THREADS = 30_000  # entries of X; below this a fit is mostly Python, which threads only slow
+
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _in_parallel = ContextVar("in_parallel", default=False)
 
@@ -80,6 +82,18 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         except CancelledError:
             pass
     raise errors[0]  # the one that stopped the rest
+
+
+def map_fits(fit: Callable[[Item], Result], items: Iterable[Item], entries: float) -> list[Result]:
+    """`parallel_map`, but on one thread where each fit is to an X of few `entries`."""
+    if entries >= _WORTH_THREADS:
+        return parallel_map(fit, items)
+    results = []
+    with serial_blas():
+        for item in items:
+            checkpoint()
+            results.append(fit(item))
+    return results
 
 
 @contextmanager

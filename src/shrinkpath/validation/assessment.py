@@ -3,18 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
-from ..design.sharded import is_sharded
 from ..losses import Huber
+from ..problem import Problem
 from ..solvers import make_solver
+from .arguments import pose_validation
 from .bucket_moments import BucketMoments
 from .metrics import as_metric
-from .nested_error import Assessment, Outcome, judge
-from .sharded_folds import pose_nested_folds
-from .splitting.folds import Splittable, common_buckets
-from .splitting.plans import as_plan, nested_folds, require_aligned_splits
-from .tuning import pose_search, tune
+from .nested_error import Assessment, Outcome, nested_error
+from .splitting.folds import Folds, InnerFolds, common_buckets
+from .tuning import Search, tune
+
+_MOST_OUTER = 20  # folds; more, with their inner folds, cut the rows too finely to share moments
 
 
 def assess(
@@ -44,35 +44,32 @@ def assess(
     >>> error.lower < 1 < error.upper < error.baseline
     True
     """
-    plans = as_plan(outer, "outer"), as_plan(cv, "cv")
-    require_aligned_splits(X, y, groups, *plans)
-    if is_sharded(X):
-        posed = pose_nested_folds(X, y, plans, groups, metric, seed, path_options)
-        problem, search, folds, tuning_folds = posed
-    else:
-        problem, search = pose_search(X, y, plans[1], metric, **path_options)
-        folds, tuning_folds = nested_folds(*plans, Splittable.of(problem, y, groups), seed)
-    count = len(folds)
+    posed = pose_validation(X, y, groups, metric, seed, path_options, outer=outer, cv=cv)
+    problem, search, folds, inner = posed
+    assert inner is not None
+    moments = _moments_for_all_levels(problem, search, folds, inner)
 
-    def multipliers(k: int) -> ndarray:
-        return folds.train(k) if k < count else folds.used
+    def procedure(k: int | None) -> Outcome:
+        multipliers, tuning_folds = folds.train(k), inner(k)
+        known = moments and moments.regrouped(tuning_folds.bucket, multipliers)
+        tuning = tune(problem.reweighted(multipliers), tuning_folds, search, known)
+        return Outcome(problem, tuning.fit, tuning.error)
 
-    buckets = None
-    if search.shortcut is None and count <= 20 and BucketMoments.suit(problem, count, search.count):
-        inner = (tuning_folds(multipliers(k)).bucket for k in range(count + 1))
-        bucket = np.full(len(folds.bucket), -1)
-        bucket[folds.used] = common_buckets(c[folds.used] for c in (folds.bucket, *inner))[0]
-        buckets = BucketMoments.gather(problem, bucket, search.count)
-
-    def procedure(k: int) -> Outcome:
-        weights = multipliers(k)
-        inner = tuning_folds(weights)
-        known = buckets and buckets.regrouped(inner.bucket, weights)
-        tuning = tune(problem.reweighted(weights), inner, search, known)
-        return Outcome(tuning.fit, tuning.error)
-
-    *outcomes, final = problem.design.map(procedure, range(count + 1))
     loss = problem.loss
     if isinstance(loss, Huber):  # every fold is measured at the one width
         loss = make_solver(problem, 1).problem.loss
-    return judge(problem, folds, as_metric(search.metric, loss), outcomes, final.tuned_error)
+    return nested_error(procedure, folds, as_metric(search.metric, loss), problem.design.map)
+
+
+def _moments_for_all_levels(
+    problem: Problem, search: Search, outer: Folds, inner: InnerFolds
+) -> BucketMoments | None:
+    """The moments of the buckets that no outer or inner split cuts, if they suit the problem."""
+    count, used = len(outer), outer.used
+    few = count <= _MOST_OUTER and BucketMoments.suit(problem, count, search.count)
+    if search.shortcut or not few:
+        return None
+    every = [outer, *map(inner, range(count)), inner(None)]
+    bucket = np.full(len(used), -1)
+    bucket[used] = common_buckets(folds.bucket[used] for folds in every)[0]
+    return BucketMoments.gather(problem, bucket, search.count)

@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from ..design.sharded import is_sharded
 from ..path import as_path
 from ..results import Fit, Path
-from .sharded_folds import pose_folds
-from .splitting.folds import Splittable
-from .splitting.plans import as_plan, make_folds, require_aligned_splits
-from .tuning import Search, Tuning, pose_search, tune
+from .arguments import pose_validation
+from .tuning import Search, Tuning, tune
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,13 +130,7 @@ def cv_path(
     >>> np.flatnonzero(cv.one_se.coef)
     array([0])
     """
-    plan = as_plan(cv, "cv")
-    require_aligned_splits(X, y, groups, plan)
-    if is_sharded(X):
-        problem, search, folds = pose_folds(X, y, plan, groups, metric, seed, path_options)
-    else:
-        problem, search = pose_search(X, y, plan, metric, **path_options)
-        folds = make_folds(plan, Splittable.of(problem, y, groups), seed)
+    problem, search, folds, _ = pose_validation(X, y, groups, metric, seed, path_options, cv=cv)
     return summarise(tune(problem, folds, search), search)
 
 

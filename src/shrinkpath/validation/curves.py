@@ -124,7 +124,7 @@ class Refits(Curve):
         unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
         warm = self.singly and unique and budgets is None and not (self.trials or self.relearn)
         # A large fit uses every thread by itself, and leaves the folds to share out evenly.
-        first = warm or (self.design.in_memory and not self.buckets and self.design.entries > 1e6)
+        first = warm or (self.design.fills_threads and not self.buckets)
         whole = self._fit_all_rows(alphas, budgets) if first else None
         near = whole.take([alphas.argmax()]) if whole and warm else None
 

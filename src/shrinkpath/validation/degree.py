@@ -1,6 +1,5 @@
 """Choose a polynomial's degree by held-out error, as alpha is chosen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from ..design.sharded import is_sharded, refuse
 from ..inputs import require_aligned
 from ..polynomial import Polynomial
 from ..problem import Problem, pose
+from .arguments import pose_validation
 from .cross import CrossValidation, summarise
-from .splitting.folds import Splittable
-from .splitting.plans import as_plan, make_folds, require_aligned_splits
-from .tuning import pose_search, tune
+from .tuning import tune
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,12 +80,12 @@ def cv_degree(
     >>> cv_degree(x, x**3 + noise / 10, degrees=[1, 2, 3]).degree
     3
     """
-    plan, degrees = as_plan(cv, "cv"), as_degrees(degrees)
+    degrees = as_degrees(degrees)
     if path_options.get("bounds") is not None:
         raise ValueError("bounds limit slopes, which a polynomial doesn't have. Leave them out.")
-    require_aligned_splits(X, y, groups, plan)
-    given, search = pose_search(X, y, plan, metric, **path_options)
-    folds = make_folds(plan, Splittable.of(given, y, groups), seed)
+    if is_sharded(X):
+        refuse("cv_degree", "Expand X yourself and use cv_path")
+    given, search, folds, _ = pose_validation(X, y, groups, metric, seed, path_options, cv=cv)
     matrix = given.design.X
     first = Polynomial.learn(X, degrees[0], columns, interactions)
     factor = given.penalty.factor
@@ -94,19 +93,19 @@ def cv_degree(
 
     def basis_on(degree: int, multipliers: ndarray) -> Polynomial:
         rows = matrix[np.flatnonzero(multipliers)]
-        return replace(
-            Polynomial.learn(rows, degree, first.columns, interactions), names=first.names
-        )
+        basis = Polynomial.learn(rows, degree, first.columns, interactions)
+        return replace(basis, names=first.names)
 
     def expanded(degree: int, multipliers: ndarray) -> Problem:
         basis = basis_on(degree, multipliers)
+        # A product of columns has the largest of their penalty factors.
         shared = np.where(basis.exponents > 0, factor[basis.columns], 0).max(axis=1)
         factors: dict[str, Any] = {"penalty_factor": np.append(factor[basis.others], shared)}
         return pose(basis.expand(matrix), y, **(options | factors))
 
     table, chosen, least = [], None, np.inf
     for degree in degrees:
-        relearn: Callable[[ndarray], Problem] = partial(expanded, degree)
+        relearn = partial(expanded, degree)
         tuning = tune(relearn(folds.used), folds, search, relearn=relearn)
         curve, best = tuning.curve, tuning.best
         table.append([curve.mean[best], curve.se[best], curve.training()[best]])

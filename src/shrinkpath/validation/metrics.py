@@ -42,9 +42,9 @@ class Tally:
         """The tally with every weight multiplied."""
         return Tally(self.sums * share ** np.array([1, 1, 2, 2, 2])[:, None])
 
-    def in_units(self, size: float) -> "Tally":
-        """The tally with every value multiplied."""
-        return Tally(self.sums * size ** np.array([0, 1, 0, 1, 2])[:, None])
+    @property
+    def weight(self) -> float:
+        return self.sums[0, 0]
 
     @property
     def mean(self) -> ndarray:
@@ -163,6 +163,8 @@ class Scoring:
 
 def as_metric(metric: Any, loss: Loss) -> Metric:
     """The metric that a user named or gave, or the loss's own."""
+    if isinstance(metric, Metric):
+        return metric
     if isinstance(metric, Scoring):
         name = getattr(metric.function, "__name__", "metric").strip("<>")
         values = _call(metric.function, loss, loss.inverse_link)

@@ -50,6 +50,7 @@ class ShardedDesign(Design):
     soften: Callable[[ndarray], ndarray] | None = field(default=None, kw_only=True)
 
     in_memory = False
+    fills_threads = False  # and fits side by side share their passes
 
     @staticmethod
     def of(shards: Shards, loss: Loss, standardize: bool, intercept: bool) -> "ShardedDesign":

@@ -11,47 +11,56 @@ from ...results import Path
 from ...schema import floats
 from ...validation.nested_error import Assessment
 from ..columns.meanings import column_remarks
+from ..columns.plan import Plan
+from ..columns.records import Records
 from ..model.calibration import Odds, Spread, class_chances
 from ..model.drift import Drift
 from ..model.model import Model
-from ..options import Options
 from . import column_notes
 from .leaks import leak_warnings
-from .procedure import Analysis, Trained
+from .procedure import RowSource, Trained
 
 _PATH_TERMS = 40  # are kept for the report's figure
 
 
-def assemble(found: Analysis, options: Options, source: str | None) -> Model:
-    """Return the model of the file `source`, or of a data frame."""
-    trained, plan, encoding = found.trained, found.plan, found.trained.encoding
+def assemble(
+    rows: RowSource,
+    trained: Trained,
+    assessment: Assessment,
+    bounds: np.ndarray,
+    method: str,
+    source: str | None,
+) -> Model:
+    """Return the model of the file `source`, or of a data frame. `method` gave the `bounds`."""
+    plan, options, encoding = rows.plan, rows.options, trained.encoding
     path = as_path(trained.tuning.problem, trained.tuning.curve.solution())
-    error, (intercept, coef) = _in_own_units(found.error), trained.line
-    coefficients = tuple(_coefficients(found, path.deviation))
-    calibration, drift, held_out = _calibrate(found, options.seed)
-    leaks = leak_warnings(found.sample, bool(plan.target.classes), error, coefficients)
+    error, (intercept, coef) = _in_own_units(assessment), trained.line
+    coefficients = tuple(_coefficients(trained, plan, bounds, path.deviation))
+    sample, predicted = rows.held_out(assessment)
+    calibration, drift, held_out = _calibrate(rows, trained, sample, predicted)
+    leaks = leak_warnings(sample, bool(plan.target.classes), error, coefficients)
     columns = column_notes.used_columns(plan, encoding)
     read = [plan.target.column, *filter(None, [plan.weights, plan.time]), *columns]
     remarks = column_remarks(read, plan.remarks)
-    notes = [*found.notes, *column_notes.spelling_notes(plan, encoding)]
+    notes = [*rows.notes, *rows.closing_notes(), *column_notes.spelling_notes(plan, encoding)]
     order = ", each tested after its training rows in time" if options.time else ""
     whole = ", with groups kept whole" if options.group else ""
     widened = any(c.estimate in (c.lower, c.upper) and c.lower < c.upper for c in coefficients)
     return Model(
         source=source,
         options=options,
-        rows=found.size,
+        rows=rows.size,
         target=trained.target,
         alpha=trained.tuning.alpha,
         l1_ratio=path.l1_ratio,
         error=error,
-        splits=f"{found.folds}-fold nested cross-validation{order}{whole}",
-        intervals=found.method + "; widened, where need be, to reach the effect" * widened,
+        splits=f"{len(rows.outer)}-fold nested cross-validation{order}{whole}",
+        intervals=method + "; widened, where need be, to reach the effect" * widened,
         intercept=floats(intercept),
         coefficients=coefficients,
         notes=(*notes, *[column_notes.POLYNOMIAL] * (options.degree > 1)),
-        warnings=(*leaks, *dict.fromkeys([*remarks, *found.warnings])),
-        treatments=tuple(column_notes.treatments(plan, encoding, found.summaries)),
+        warnings=(*leaks, *dict.fromkeys([*remarks, *rows.warnings])),
+        treatments=tuple(column_notes.treatments(plan, encoding, rows.summarise(None)[0])),
         columns=columns,
         encoding=encoding,
         coef=tuple(map(floats, coef)),
@@ -73,16 +82,17 @@ def _in_own_units(error: Assessment) -> ErrorEstimate:
     return ErrorEstimate(metric, *figures.tolist(), gain=Gain(*gains.tolist()))  # type: ignore[misc]
 
 
-def _coefficients(found: Analysis, spreads: np.ndarray) -> Iterator[Coefficient]:
+def _coefficients(
+    trained: Trained, plan: Plan, bounds: np.ndarray, spreads: np.ndarray
+) -> Iterator[Coefficient]:
     """Name each effect and its interval, in the order of the table's columns."""
-    trained = found.trained
     effects, terms = trained.as_effects(trained.line[1]), trained.encoding.terms()
     # The penalty that predicts best can pull an effect past its interval's end. That is doubt too,
     # and an interval that is stretched to show it only covers more.
-    lower, upper = np.minimum(found.bounds[0], effects), np.maximum(found.bounds[1], effects)
+    lower, upper = np.minimum(bounds[0], effects), np.maximum(bounds[1], effects)
     figures = (np.stack([effects, lower, upper]).T + 0.0).tolist()  # -0 + 0 is 0
     labels: Any = trained.target.classes if len(effects) > 1 else [None]
-    places = {name: place for place, name in enumerate(found.plan.names)}
+    places = {name: place for place, name in enumerate(plan.names)}
     for j, term in sorted(enumerate(terms), key=lambda pair: places[pair[1].column]):
         for label, (estimate, low, high) in zip(labels, figures[j], strict=True):
             name = term.name if label is None else f"{term.name} → {label}"
@@ -91,21 +101,21 @@ def _coefficients(found: Analysis, spreads: np.ndarray) -> Iterator[Coefficient]
 
 
 def _calibrate(
-    found: Analysis, seed: int
+    source: RowSource, trained: Trained, rows: Records, held_out: np.ndarray
 ) -> tuple[Spread | Odds | None, Drift | None, Scatter | Confusion]:
     """From out-of-fold predictions, learn intervals or probabilities, and how they compare."""
-    target, rows, held_out = found.trained.target, found.sample, found.held_out
+    target, time, forecasts = trained.target, source.plan.time, source.forecasts()
     tested = np.flatnonzero(np.isfinite(held_out.reshape(len(rows), -1)[:, 0]))
     if len(tested) < len(rows):  # the earliest, under --time
         rows, held_out = rows[tested], held_out[tested]
     if not target.classes:
         errors, drift = rows.y - held_out, None
-        if found.plan.time and found.forecasts and rows.times is not None:
+        if time and forecasts and rows.times is not None:
             end = float(rows.times.max())
-            drift, errors = Drift.learn(found.plan.time, end, found.forecasts, errors)
+            drift, errors = Drift.learn(time, end, forecasts, errors)
             if target.quantile:  # each fold's line ran through its mean
                 errors -= np.quantile(errors, target.quantile)
-        spread = Spread.learn(found.trained.encoding, rows, held_out, errors, seed)
+        spread = Spread.learn(trained.encoding, rows, held_out, errors, source.options.seed)
         return spread, drift, Scatter.of(held_out, rows.y)
     odds = Odds.learn(rows, held_out) if target.loss == "hinge" else None
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
@@ -124,8 +134,8 @@ def _curves(trained: Trained, path: Path) -> Curves:
     return Curves(
         alphas=floats(path.alphas, 6),
         metric=curve.metric.name,
-        training=floats(curve.training() * trained.units, 5),
-        validation=floats(curve.mean * trained.units, 5),
-        standard_error=floats(curve.se * trained.units, 5),
+        training=floats(curve.training() * trained.metric_scale, 5),
+        validation=floats(curve.mean * trained.metric_scale, 5),
+        standard_error=floats(curve.se * trained.metric_scale, 5),
         terms={terms[j].name: floats(lines[:, j], 4) for j in largest},
     )

@@ -1,19 +1,17 @@
-"""The whole procedure on a table that is held in memory."""
+"""A table's rows, held in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...losses import Huber
-from ...problem import pose
-from ...progress import Progress
+from ...problem import Problem, pose
 from ...text import counted
-from ...validation.metrics import as_metric
-from ...validation.nested_error import Assessment, Outcome, judge
-from ...validation.splitting import folds, plans
-from ...validation.tuning import tune
+from ...threads import map_fits
+from ...validation.nested_error import Assessment, Outcome
+from ...validation.splitting.folds import Folds, Splittable
+from ...validation.splitting.plans import TimeOrdered, make_folds
 from ..columns.copies import find_copies
 from ..columns.plan import make_plan
 from ..columns.records import Records
@@ -22,11 +20,11 @@ from ..model.drift import Forecasts
 from ..options import Options
 from ..read.source import read_table
 from ..terms.encoding import Encoding
-from ..terms.summaries import NumberSummary, summarise
+from ..terms.summaries import NumberSummary, Summaries, summarise
 from . import column_notes
 from .coefficient_intervals import coefficient_intervals
 from .memory import require_room
-from .procedure import FOLDS, REPORTED, Analysis, Trained, pose_tuning
+from .procedure import FOLDS, RowSource, Trained
 
 _SPLIT_REMEDIES = {
     "row": "more rows",
@@ -36,89 +34,65 @@ _SPLIT_REMEDIES = {
 }
 
 
-def analyse_table(source: Any, options: Options) -> Analysis:
-    """Run the procedure on a file or a data frame."""
-    told: list[str] = []
-    with Progress("Fitting", FOLDS + 3) as progress:
+class Loaded(RowSource):
+    """The rows of a file or a data frame."""
+
+    def __init__(self, source: Any, options: Options) -> None:
         table = read_table(source, options.columns, **options.reading)
-        progress.advance()
-        plan = make_plan(table, options)
-        rows, notes = plan.read(table, told.append), table.notes
+        self.plan, self.options = make_plan(table, options), options
+        self.notes, self.warnings = table.notes, []
+        rows, target = self.plan.read(table, self.warnings.append), self.plan.target
         del table  # its text is several times the size of the rows
-        notes += column_notes.row_notes(plan.target.name, rows.no_target, rows.no_weight)
+        self.notes += column_notes.row_notes(target.name, rows.no_target, rows.no_weight)
         if len(rows) < FOLDS:
             raise _too_few(f"{counted(len(rows))} with a target and weight", "row")
         rows = rows.with_mean_weight_one()
         if not options.independent and (copies := find_copies(rows)) is not None:
             rows = replace(rows, copies=copies)
-            notes.append(column_notes.copies_note(len(rows) - len(np.unique(copies))))
-        notes += column_notes.series_notes(plan, rows)
-        progress.advance()
+            self.notes.append(column_notes.copies_note(len(rows) - len(np.unique(copies))))
+        self.notes += column_notes.series_notes(self.plan, rows)
+        self.rows, self.size, self.summaries = rows, len(rows), _summarise(rows, slice(None))
 
-        summaries = summarise(rows.variables, rows.weights)
-        encoding = Encoding.learn(summaries, options.degree)
-        column_notes.require_predictors(plan, encoding)
-        require_room(encoding, len(rows), plan.target)
-        loaded = Loaded(rows, encoding, plan.target, options)
-        trained, error = loaded.run(progress.advance)
-    bounds, method = coefficient_intervals(trained, rows, options.seed)
-    return Analysis(
-        plan=plan,
-        summaries=summaries,
-        trained=trained,
-        size=len(rows),
-        folds=len(loaded.outer),
-        error=error,
-        sample=rows,
-        held_out=error.out_of_fold,
-        bounds=bounds,
-        method=method,
-        notes=notes,
-        warnings=told,
-        forecasts=loaded.forecasts(),
-    )
+        # The target in its own units, with no columns: what rows are split by, and tested against.
+        y, blank = target.for_solver(rows.y), np.zeros((len(rows), 1))
+        self.unscaled = pose(blank, y, loss=target.solver_loss(), weights=rows.weights)
+        self.splittable = Splittable.of(self.unscaled, y, rows.units)
+        self.outer = self._outer_folds()
 
+    def summarise(self, fold: int | None) -> tuple[Summaries, NumberSummary]:
+        if fold is None:
+            return self.summaries
+        return _summarise(self.rows, np.flatnonzero(self.outer.train(fold)))
 
-class Loaded:
-    """Splits, fits and assesses rows in memory. `encoding` is that of them all."""
+    def prepare(self, encoding: Encoding) -> None:
+        require_room(encoding, self.size, self.plan.target)
+        self.entries = encoding.size(self.size)[0] / 8
 
-    def __init__(self, rows: Records, encoding: Encoding, target: Target, options: Options) -> None:
-        self.rows, self.encoding, self.target, self.options = rows, encoding, target, options
-        self.X, y = encoding.design(rows.variables), target.for_solver(rows.y)
-        self.unscaled = pose(self.X, y, loss=target.solver_loss(), weights=rows.weights)
-        self.all = folds.Splittable.of(self.unscaled, y, rows.units)
-        units, noun = self._units(self.all)
-        if units < 3:
-            raise _too_few(counted(units, noun), noun)
-        plan = self._split_plan(self.all)
-        if isinstance(plan, plans.TimeOrdered):  # tuning needs a past and a future of its own
-            plan = [
-                (train, test)
-                for train, test in plan.pairs(self.all, "--time")
-                if self._units(self.all.within(np.bincount(train, minlength=len(rows))))[0] > 1
-            ]
-        self.outer = plans.make_folds(plan, self.all, options.seed, "outer")
+    def encode(self, fold: int | None, encoding: Encoding, target: Target) -> tuple[Any, Any, Any]:
+        rows = self.rows
+        return encoding.design(rows.variables), target.for_solver(rows.y), rows.weights
 
-    def run(self, tick: Callable[[], None]) -> tuple[Trained, Assessment]:
-        """Return the fit to all rows, and the error of the procedure in the outer folds."""
+    def inner_folds(self, fold: int | None, problem: Problem) -> Folds:
+        rows = self.splittable.within(self.outer.train(fold))
+        return make_folds(self._split_plan(rows), rows, self.options.seed)
 
-        def task(k: int | None) -> Any:
-            if k is None:
-                found: Any = self._train(self.encoding, self.X, self.outer.used)
-            else:
-                found = self._try(k)
-            tick()
-            return found
+    def map(self, fit: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        return map_fits(fit, items, self.entries)
 
-        problem = self.unscaled
-        final, *outcomes = problem.design.map(task, [None, *range(len(self.outer))])
-        if isinstance(loss := final.tuning.problem.loss, Huber) and loss.delta:
-            problem = replace(problem, loss=Huber(loss.delta * final.target.scale))
-        metric = as_metric(REPORTED.get(self.target.loss), problem.loss)
-        return final, judge(problem, self.outer, metric, outcomes, final.tuned_error)
+    def outcome(self, fold: int, trained: Trained) -> Outcome:
+        """Score the test rows at once, so that the fold's design can be freed."""
+        test = self.rows[np.flatnonzero(self.outer.test(fold))]
+        scores = trained.encoding.scores(test.variables, *trained.line)
+        scores = scores if scores.shape[1] > 1 else scores[:, 0]
+        return Outcome(self.unscaled, scores, trained.tuned_error)
+
+    def held_out(self, error: Assessment) -> tuple[Records, np.ndarray]:
+        return self.rows, error.out_of_fold
+
+    def intervals(self, final: Trained) -> tuple[np.ndarray, str]:
+        return coefficient_intervals(final, self.rows, self.options.seed)
 
     def forecasts(self) -> Forecasts | None:
-        """Under --time, return each tested row's fold and horizon."""
         if (times := self.rows.times) is None:
             return None
         fold, horizon = np.full(len(times), -1), np.zeros(len(times))
@@ -127,39 +101,37 @@ class Loaded:
             fold[test], horizon[test] = k, times[test] - times[self.outer.train(k) > 0].max()
         return Forecasts(fold[fold >= 0], horizon[fold >= 0])
 
-    def _try(self, k: int) -> Outcome:
-        """Train on outer fold k, and score its test rows."""
-        rows, chosen = self.rows, self.outer.train(k) > 0
-        summaries = summarise(rows.variables, rows.weights, np.flatnonzero(chosen))
-        encoding = Encoding.learn(summaries, self.options.degree)
-        trained = self._train(encoding, encoding.design(rows.variables), chosen)
-        test = rows[np.flatnonzero(self.outer.test(k))]
-        scores = encoding.scores(test.variables, *trained.line)
-        return Outcome(scores if scores.shape[1] > 1 else scores[:, 0], trained.tuned_error)
+    def _outer_folds(self) -> Folds:
+        rows = self.splittable
+        units, noun = self._units(rows)
+        if units < 3:
+            raise _too_few(counted(units, noun), noun)
+        plan = self._split_plan(rows)
+        if isinstance(plan, TimeOrdered):  # tuning needs a past and a future of its own
+            plan = [
+                (train, test)
+                for train, test in plan.pairs(rows, "--time")
+                if self._units(rows.within(np.bincount(train, minlength=self.size)))[0] > 1
+            ]
+        return make_folds(plan, rows, self.options.seed, "outer")
 
-    def _train(self, encoding: Encoding, X: Any, chosen: np.ndarray) -> Trained:
-        """Scale the target, tune and fit, on the rows marked in `chosen`."""
-        y, weights = self.rows.y, self.rows.weights
-        spread = NumberSummary.of(y[chosen], None if weights is None else weights[chosen]).sd
-        target = self.target.scaled_by(spread)
-        problem, search = pose_tuning(X, target.for_solver(y), weights, target, self.options)
-        # Other rows get weight 0, which keeps a class that only they have in its place.
-        within = self.all.within(chosen)
-        inner = plans.make_folds(self._split_plan(within), within, self.options.seed)
-        return Trained(target, encoding, tune(problem.reweighted(chosen), inner, search))
-
-    def _units(self, rows: folds.Splittable) -> tuple[int, str]:
+    def _units(self, rows: Splittable) -> tuple[int, str]:
         """Count what splits can keep apart: rows, groups, or the times at which they start."""
         if self.rows.times is None:
             return rows.units.max() + 1, "row" if self.rows.groups is None else "group"
         starts = np.unique(rows.starts(self.rows.times[rows.positions]))
         return starts.size, "distinct time" if self.rows.groups is None else "starting time"
 
-    def _split_plan(self, rows: folds.Splittable) -> Any:
+    def _split_plan(self, rows: Splittable) -> Any:
         units, _ = self._units(rows)
         if self.rows.times is None:
             return int(min(FOLDS, units))
-        return plans.TimeOrdered(int(min(FOLDS, units - 1)), self.rows.times)
+        return TimeOrdered(int(min(FOLDS, units - 1)), self.rows.times)
+
+
+def _summarise(rows: Records, kept: np.ndarray | slice) -> tuple[Summaries, NumberSummary]:
+    target = NumberSummary.of(rows.y[kept], None if rows.weights is None else rows.weights[kept])
+    return summarise(rows.variables, rows.weights, kept), target
 
 
 def _too_few(found: str, noun: str) -> ValueError:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ...design.sharded.passes import Place
 from ...design.sharded.shards import Shard, naming
-from ...validation.sharded_folds import Dealer
+from ...validation.splitting.buckets import Dealer
 from ..columns.plan import Plan
 from ..columns.records import Records
 from ..columns.target import Target
@@ -19,7 +19,7 @@ from ..read.parts import Part
 from ..terms.encoding import Encoding
 from ..terms.summaries import NumberSummary, Summaries, merge, summarise
 
-_DESIGN_ENTRIES = 20_000_000
+_DESIGN_ENTRIES = 20_000_000  # in one piece: fewer save memory, and cost more calls
 _MOST_WARNINGS = 10
 
 
@@ -113,3 +113,12 @@ class Encoder:
         weights = None if rows.weights is None else rows.weights / self.mean_weight
         bucket = self.buckets[piece.bucket]
         return Shard(np.ascontiguousarray(X), y, weights, None, bucket, piece.units, piece.name)
+
+
+def draw_sample(
+    share: float, seed: int, fold_of_bucket: np.ndarray, piece: Piece, place: Place
+) -> list[tuple[int, Records]]:
+    """Return a random share of a piece's rows, by the outer fold that tests them."""
+    drawn = np.random.default_rng([seed, *place, 1]).random(len(piece.bucket)) < share
+    folds = fold_of_bucket[piece.bucket]
+    return [(k, piece.rows[np.flatnonzero(drawn & (folds == k))]) for k in np.unique(folds[drawn])]

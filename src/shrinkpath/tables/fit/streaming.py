@@ -1,12 +1,11 @@
-"""The whole procedure on a table that is never loaded: a few passes, and a sample for calibration.
+"""A table's rows, streamed from files and never loaded.
 
-One pass learns the encodings, one gathers the moments that squared loss is fitted from, and one
-tests. Every pass serves the fit to all rows and the outer folds' fits together.
+One pass learns the encodings. One gathers the moments that squared loss is fitted from, and a
+sample for calibration. One tests. Each serves the fit to all rows and the outer folds' fits alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial, reduce
 from importlib.util import find_spec
 from operator import add
@@ -19,165 +18,118 @@ from ...design.sharded import refuse
 from ...design.sharded.first_pass import require_narrow
 from ...design.sharded.passes import Passes
 from ...design.sharded.shards import Shards
-from ...losses import Huber, PiecewiseLinear
+from ...losses import PiecewiseLinear
 from ...problem import Problem
-from ...progress import Progress
 from ...text import counted
-from ...validation.metrics import Tally, as_metric
-from ...validation.nested_error import Assessment, from_tallies, shard_tally
-from ...validation.sharded_folds import Dealer, occupied
+from ...validation.nested_error import Assessment, Outcome
+from ...validation.splitting.buckets import Dealer, occupied
 from ...validation.splitting.folds import Folds
-from ...validation.tuning import tune
-from ..columns.plan import Plan
 from ..columns.records import Records
+from ..columns.target import Target
 from ..options import Options
 from ..read.parts import cut_into_parts
 from ..terms.encoding import Encoding
-from ..terms.summaries import Summaries, merge
+from ..terms.summaries import NumberSummary, Summaries, merge
 from . import column_notes
 from .coefficient_intervals import sharded_intervals
-from .pieces import Census, Encoder, Piece, Reader, as_it_is
+from .pieces import Census, Encoder, Reader, as_it_is, draw_sample
 from .preview import plan_parts
-from .procedure import FOLDS, REPORTED, Analysis, Trained, pose_tuning
+from .procedure import FOLDS, RowSource, Trained
 
-_SAMPLE_ROWS, _SAMPLE_ENTRIES = (5_000, 50_000), 1_500_000
-# Each fit sees the rows as a bucket for each tuning fold, and one more that it is tested on.
-_TUNING = Folds(np.array([*range(FOLDS), -1]), FOLDS)
-_TESTING = Folds(np.array([0] * FOLDS + [1]), 2, np.eye(2, dtype=int)[None])
+# The sample has about this many values, within these limits on its rows.
+_SAMPLE_ENTRIES, _SAMPLE_ROWS = 1_500_000, (5_000, 50_000)
 
 
-def analyse_files(files: list[Path], options: Options, scheduler: str | None) -> Analysis:
-    """Run the procedure on files, with the current Dask scheduler or the one at an address."""
-    if options.time:
-        refuse("--time", "Leave it out")
-    with _cluster(scheduler), Progress("Fitting", 4) as progress:
+class Streamed(RowSource):
+    """The rows of some files, read by the current Dask scheduler.
+
+    A fit sees a bucket for each inner fold of its training rows. Those that outer split k tests are
+    in bucket FOLDS + k.
+    """
+
+    def __init__(self, files: list[Path], options: Options) -> None:
+        if options.time:
+            refuse("--time", "Leave it out")
         parts = cut_into_parts(files)
-        plan, notes = plan_parts(parts, options)
+        plan, self.notes = plan_parts(parts, options)
         if isinstance(plan.target.solver_loss(), PiecewiseLinear):
             nearest = "logistic" if plan.target.classes else "huber"
             refuse(f"--loss {options.loss}", f"Use --loss {nearest}")
-        dealer = Dealer((FOLDS, FOLDS), options.seed, bool(plan.target.classes))
-        passes = Passes(parts, {}, Reader(plan, options, dealer))
-        progress.advance()
-
-        stream = Stream(passes, plan, options, dealer)
-        progress.advance()
-        final, *folds = passes.together(stream.train, [None, *stream.tested])
-        progress.advance()
-        error, sample, held_out = stream.assess(final, folds)
-        bounds, method = sharded_intervals(final, options.seed)
-
-    count, no_target, no_weight = stream.census.counts.tolist()
-    notes += column_notes.row_notes(plan.target.name, no_target, no_weight)
-    notes.append(f"Streamed {counted(len(files), 'file')} in {passes.count} passes.")
-    if len(sample) < count:
-        notes.append(
-            f"Prediction intervals and held-out figures use a random {counted(len(sample))}; "
-            "the fit and its error use all."
-        )
-    return Analysis(
-        plan=plan,
-        summaries=stream.summaries,
-        trained=final,
-        size=count,
-        folds=len(folds),
-        error=error,
-        sample=sample,
-        held_out=held_out,
-        bounds=bounds,
-        method=method,
-        notes=notes,
-        warnings=stream.census.warnings,
-    )
-
-
-class Stream:
-    """Splits, fits and assesses rows in parts."""
-
-    def __init__(self, passes: Passes, plan: Plan, options: Options, dealer: Dealer) -> None:
-        self.passes, self.target, self.options = passes, plan.target, options
+        self.files, self.plan, self.options = files, plan, options
         self.grouped = bool(plan.group or plan.has_copies)
-        self.outer, self.inner = dealer.folds(0), dealer.folds(1)
-        self.census: Census = passes.total(as_it_is, partial(Census.of, self.outer.bucket), add)
-        self.tested = [k for k, target in enumerate(self.census.targets) if target.weight]
-        if len(self.tested) < 3:
+        self.dealer = Dealer((FOLDS, FOLDS), options.seed, bool(plan.target.classes))
+        self.passes = Passes(parts, {}, Reader(plan, options, self.dealer))
+
+        dealt = self.dealer.folds(0).bucket
+        self.census: Census = self.passes.total(as_it_is, partial(Census.of, dealt), add)
+        self.size, *left_out = self.census.counts.tolist()
+        self.notes += column_notes.row_notes(plan.target.name, *left_out)
+        self.warnings = self.census.warnings
+        self.filled = [k for k, target in enumerate(self.census.targets) if target.weight]
+        if len(self.filled) < 3:
             raise ValueError(
                 f"The table has too few {'groups' if options.group else 'rows'} to fit on some and "
                 "test on others. Give more, or one file, which is split more evenly."
             )
-        self.problems: dict[int | None, Problem] = {}  # on all rows, under each fold's encoding
-        self.summaries: Summaries = merge(*self.census.variables)
-        self.encoding = Encoding.learn(self.summaries, options.degree)
-        column_notes.require_predictors(plan, self.encoding)
-        require_narrow(self.encoding.width)
-        passes.read = Reader(plan, options, dealer, self.encoding.width)
+        self.tested_in = np.searchsorted(self.filled, dealt)  # for each of the dealer's buckets
+        buckets = np.arange(FOLDS + len(self.filled))
+        table = np.array([[buckets < FOLDS, buckets == k] for k in buckets[FOLDS:]])
+        self.outer = Folds(buckets, len(buckets), table, buckets if self.grouped else None)
+        self.lines: dict[int, tuple[Encoding, np.ndarray, np.ndarray]] = {}
 
-    def train(self, held_out: int | None) -> Trained:
-        """Encode, scale the target, tune and fit, on all rows but those of one outer fold."""
-        kept = [k for k in self.tested if k != held_out]
-        summaries = merge(*(self.census.variables[k] for k in kept))
-        encoding = Encoding.learn(summaries, self.options.degree)
-        target = self.target.scaled_by(reduce(add, (self.census.targets[k] for k in kept)).sd)
-        mean_weight = sum(part.weight for part in self.census.targets) / self.census.counts[0]
-        buckets = np.where(self.outer.bucket == held_out, FOLDS, self.inner.bucket)
+    def summarise(self, fold: int | None) -> tuple[Summaries, NumberSummary]:
+        census, kept = self.census, [dealt for k, dealt in enumerate(self.filled) if k != fold]
+        target = reduce(add, (census.targets[k] for k in kept))
+        return merge(*(census.variables[k] for k in kept)), target
+
+    def prepare(self, encoding: Encoding) -> None:
+        require_narrow(encoding.width)
+        self.passes.read = Reader(self.plan, self.options, self.dealer, encoding.width)
+        share = np.clip(_SAMPLE_ENTRIES // encoding.width, *_SAMPLE_ROWS) / self.size
+        draw = partial(draw_sample, share, self.options.seed, self.tested_in)
+        self.sample = self.passes.submit(draw, list, add)
+
+    def encode(self, fold: int | None, encoding: Encoding, target: Target) -> tuple[Any, Any, Any]:
+        mean_weight = sum(part.weight for part in self.census.targets) / self.size
+        tested, inner = self.tested_in, self.dealer.folds(1).bucket
+        buckets = np.where(tested == fold, FOLDS + tested, inner)
         encoder = Encoder(encoding, target, mean_weight, buckets)
-        shards = Shards(self.passes, encoder, max(encoding.width, 1), FOLDS + 1)
-        problem, search = pose_tuning(shards, None, None, target, self.options)
-        self.problems[held_out] = problem
-        inner = occupied(_TUNING, problem.design, self.grouped, "tuning")
-        return Trained(target, encoding, tune(problem.reweighted(inner.used), inner, search))
+        return Shards(self.passes, encoder, max(encoding.width, 1), self.outer.buckets), None, None
 
-    def assess(
-        self, final: Trained, folds: list[Trained]
-    ) -> tuple[Assessment, Records, np.ndarray]:
-        """Return the error on all rows, and a sample of rows with their held-out predictions."""
-        trained = dict(zip(self.tested, folds, strict=True))
-        loss = final.tuning.problem.loss
-        metric = as_metric(REPORTED.get(self.target.loss), loss)
+    def inner_folds(self, fold: int | None, problem: Problem) -> Folds:
+        bucket = np.where(self.outer.bucket < FOLDS, self.outer.bucket, -1)
+        return occupied(Folds(bucket, FOLDS), problem.design, self.grouped, "tuning")
 
-        def tally(k: int) -> Tally:
-            problem, scale = self.problems[k], trained[k].target.scale
-            if isinstance(loss, Huber) and loss.delta:  # every fold's baseline has the one width
-                problem = replace(problem, loss=Huber(loss.delta * final.target.scale / scale))
-            test = replace(_TESTING, groups=_TESTING.bucket if self.grouped else None)
-            found = shard_tally(problem, trained[k].tuning.fit, test, 0, metric)
-            return found.in_units(scale ** (2 if metric.name == "mse" else 1))
+    def map(self, fit: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        return self.passes.together(fit, items)
 
-        rows = np.clip(_SAMPLE_ENTRIES // final.encoding.width, *_SAMPLE_ROWS)
-        lines = {k: (fold.encoding, *fold.line) for k, fold in trained.items()}
-        draw = partial(_draw, rows / self.census.counts[0], self.options.seed)
-        predict = partial(_predict, lines, self.outer.bucket)
-        drawn, *tallies = self.passes.together(
-            lambda k: self.passes.total(draw, predict, add) if k is None else tally(k),
-            [None, *self.tested],
-        )
-        learning = np.mean([fold.tuned_error for fold in folds]) - final.tuned_error
-        sample, scores = zip(*drawn, strict=True)
-        held_out = final.target.predicted(np.concatenate(scores))
-        return from_tallies(tallies, 1.0, learning, metric), Records.join(list(sample)), held_out
+    def outcome(self, fold: int, trained: Trained) -> Outcome:
+        self.lines[fold] = trained.encoding, *trained.line
+        return trained.outcome
 
+    def held_out(self, error: Assessment) -> tuple[Records, np.ndarray]:
+        parts, scores = self.sample.result(), []
+        for fold, rows in parts:
+            encoding, intercept, coef = self.lines[fold]
+            scores.append(encoding.scores(rows.variables, intercept, coef))
+        sample = Records.join([rows for _, rows in parts])
+        return sample, self.plan.target.predicted(np.concatenate(scores))
 
-def _draw(
-    share: float, seed: int, piece: Piece, place: tuple[int, int]
-) -> tuple[Records, np.ndarray]:
-    chances = np.random.default_rng([seed, *place, 1]).random(len(piece.bucket))
-    chosen = np.flatnonzero(chances < share)
-    return piece.rows[chosen], piece.bucket[chosen]
+    def intervals(self, final: Trained) -> tuple[np.ndarray, str]:
+        return sharded_intervals(final, self.options.seed)
 
-
-def _predict(
-    lines: dict[int, Any], fold_of_bucket: np.ndarray, drawn: tuple[Records, np.ndarray]
-) -> list[tuple[Records, np.ndarray]]:
-    """Return some rows by outer fold, each with its scores from the fit that didn't see it."""
-    rows, folds, found = drawn[0], fold_of_bucket[drawn[1]], []
-    for k in np.unique(folds):
-        own, (encoding, *line) = rows[np.flatnonzero(folds == k)], lines[k]
-        found.append((own, encoding.scores(own.variables, *line)))
-    return found
+    def closing_notes(self) -> Iterator[str]:
+        yield f"Streamed {counted(len(self.files), 'file')} in {self.passes.count} passes."
+        if (sampled := sum(len(rows) for _, rows in self.sample.result())) < self.size:
+            yield (
+                f"Prediction intervals and held-out figures use a random {counted(sampled)}; "
+                "the fit and its error use all."
+            )
 
 
 @contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
+def dask_cluster(address: str | None) -> Iterator[None]:
+    """Have Dask use the scheduler at an address, if one is given."""
     if not find_spec("dask") or (address and not find_spec("distributed")):
         raise ValueError(
             "Streaming files, on this machine or a cluster, needs Dask. Install it with: "

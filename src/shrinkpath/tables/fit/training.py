@@ -3,15 +3,18 @@
 import os
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from ...losses import Loss
+from ...progress import Progress
 from ..model.model import Model
 from ..options import Options
 from ..read.parts import find_files, is_streamed
 from .assembly import assemble
-from .loaded import analyse_table
-from .streaming import analyse_files
+from .loaded import Loaded
+from .procedure import FOLDS, train_and_assess
+from .streaming import Streamed, dask_cluster
 
 
 def fit(
@@ -89,9 +92,12 @@ def fit(
 def fit_source(source: Any, options: Options, scheduler: str | None = None) -> Model:
     """Fit a file or a frame, or stream files, perhaps on the Dask cluster at an address."""
     files = find_files(source)
-    if files and (scheduler or is_streamed(source, files)):
-        found = analyse_files(files, options, scheduler)
-    else:
-        found = analyse_table(source, options)
+    streamed = files and (scheduler or is_streamed(source, files))
+    with dask_cluster(scheduler) if streamed else nullcontext():
+        with Progress("Fitting", FOLDS + 2) as progress:
+            rows = Streamed(files, options) if streamed else Loaded(source, options)
+            progress.advance()
+            trained, error = train_and_assess(rows, progress.advance)
+        bounds, method = rows.intervals(trained)
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    return assemble(found, options, path)
+    return assemble(rows, trained, error, bounds, method, path)

@@ -1,6 +1,6 @@
 """Splits of the rows, in the one form that all validation works on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ class Splittable(NamedTuple):
     positions: ndarray  # rising
     strata: ndarray | None  # a class for each position
     groups: ndarray | None  # a code for each position
-    given: tuple[Any, Any, Any]  # X, y and groups as a scikit-learn splitter expects them
-    nested: bool = False
+    given: tuple[Any, ...] = ()  # X, y and groups as a scikit-learn splitter expects them
+    nested: bool = False  # whether these are only the training rows of an outer split
 
     @staticmethod
     def of(problem: Problem, y: Any, groups: Any) -> "Splittable":
@@ -33,7 +33,7 @@ class Splittable(NamedTuple):
 
     @property
     def units(self) -> ndarray:
-        """For each position, the number of its group, or of the row itself, from 0 up."""
+        """For each position, its sampling unit (its group, or the row itself), numbered from 0."""
         if self.groups is None:
             return np.arange(len(self.positions))
         return np.unique(self.groups, return_inverse=True)[1]
@@ -54,20 +54,23 @@ class Splittable(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Splits into training and test rows. Rows that every split treats alike share a *bucket*."""
+    """Splits into training and test rows. Rows that every split treats alike share a *bucket*.
+
+    For shards, each "row" here is itself one of the design's buckets.
+    """
 
     bucket: ndarray  # for each row of X; -1 for one that takes no part, even in the final fit
     buckets: int
     table: ndarray | None = None  # (splits, 2, buckets) counts; or each bucket is held out in turn
     groups: ndarray | None = None  # a code for each row of X
-    sizes: ndarray | None = None  # for shards, whose "rows" each stand for this many
+    sizes: ndarray | None = None  # for shards, the rows that each stands for
 
     def __len__(self) -> int:
         return self.buckets if self.table is None else len(self.table)
 
-    def train(self, k: int) -> ndarray:
-        """How often each row of X counts in split k's training set."""
-        return self._side(k, 0)
+    def train(self, k: int | None) -> ndarray:
+        """How often each row of X counts in split k's training set, or in the final fit (None)."""
+        return self.used if k is None else self._side(k, 0)
 
     def test(self, k: int) -> ndarray:
         return self._side(k, 1)
@@ -114,6 +117,10 @@ class Folds:
         if self.table is not None:
             return np.append(self.table[k, side], 0).astype(self.table.dtype)[self.bucket]
         return self.bucket == k if side else (self.bucket != k) & self.used
+
+
+# The folds that tune within an outer split's training rows, or within all rows (None).
+InnerFolds = Callable[[int | None], Folds]
 
 
 def partition(rows: Splittable, labels: ndarray, table: ndarray | None = None) -> Folds:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from ...inputs import as_labels, require_aligned, row_labels
-from .folds import Folds, Splittable, from_pairs, partition
+from .folds import Folds, InnerFolds, Splittable, from_pairs, partition
 
 LEAVE_ONE_OUT = ("loo", "approximate-loo")
+_UNITS_A_BUCKET = 10  # with fewer, inner folds that all outer splits share would be uneven
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,41 +156,56 @@ def make_folds(plan: Any, rows: Splittable, seed: Any, name: str = "cv") -> Fold
     return from_pairs(rows, pairs, name)
 
 
-def nested_folds(outer: Any, cv: Any, rows: Splittable, seed: Any) -> tuple[Folds, Any]:
-    """The outer folds, and a function from training rows' multipliers to the folds that tune."""
-    split = outer if isinstance(outer, Split) else cv
-    if isinstance(split, Split):
-        if not isinstance(outer, Split | int):
-            raise ValueError(
-                f"cv is a Split, which has its own test rows. Leave out outer={outer}."
-            )
-        train, validation, test = split.sides(rows, seed)
-        outer, cv = [(np.append(train, validation), test)], [(train, validation)]
+def nested_folds(outer: Any, cv: Any, rows: Splittable, seed: Any) -> tuple[Folds, InnerFolds]:
+    """The outer folds, and the inner folds that tune within each."""
+    if isinstance(outer, Split) or isinstance(cv, Split):
+        outer, cv = _three_way(outer, cv, rows, seed)
     if outer == "approximate-loo":
         raise ValueError("outer='approximate-loo' can't repeat the tuning. Use 'loo' or a count.")
-    # Time order on one level holds on the other.
-    clock = cv if isinstance(cv, TimeOrdered) else None
-    if isinstance(outer, int | float) and not isinstance(cv, int | float | str | TimeOrdered):
-        clock = TimeOrdered() if make_folds(cv, rows, seed).forward else None
-    if clock and isinstance(outer, float):
-        outer = replace(clock, folds=1).pairs(rows, "outer", outer)
-    elif clock and isinstance(outer, int):
-        outer = replace(clock, folds=outer)
+    outer = _outer_in_time_order(outer, cv, rows, seed)
     folds = make_folds(outer, rows, seed, "outer")
     if isinstance(cv, int) and isinstance(outer, TimeOrdered):
         cv = replace(outer, folds=cv)
     elif isinstance(cv, int) and len(folds) > 1 and folds.forward:
         cv = TimeOrdered(cv)
-    if isinstance(cv, int) and rows.units.max() >= 10 * cv * folds.buckets:
-        # Cutting each outer bucket once leaves few buckets in all, whose moments serve every fit.
-        strata = folds.bucket[rows.positions] + folds.buckets * (
-            0 if rows.strata is None else rows.strata
-        )
-        shared = partition(rows, _deal(rows._replace(strata=strata), cv, seed, "cv"))
-        sizes = np.bincount(shared.bucket[rows.positions] * folds.buckets + strata % folds.buckets)
-        if len(sizes) == cv * folds.buckets and sizes.all():
-            return folds, shared.within
-    return folds, lambda multipliers: make_folds(cv, rows.within(multipliers), seed)
+    if isinstance(cv, int) and (shared := _crossed(folds, cv, rows, seed)):
+        return folds, lambda k: shared.within(folds.train(k))
+    return folds, lambda k: make_folds(cv, rows.within(folds.train(k)), seed)
+
+
+def _three_way(outer: Any, cv: Any, rows: Splittable, seed: Any) -> tuple[list[Any], list[Any]]:
+    """A `Split`, given as either plan, as one outer pair and one inner pair."""
+    if not isinstance(outer, Split | int):
+        raise ValueError(f"cv is a Split, which has its own test rows. Leave out outer={outer}.")
+    train, validation, test = (outer if isinstance(outer, Split) else cv).sides(rows, seed)
+    return [(np.append(train, validation), test)], [(train, validation)]
+
+
+def _outer_in_time_order(outer: Any, cv: Any, rows: Splittable, seed: Any) -> Any:
+    """An outer count or fraction follows time, if the inner folds do."""
+    if not isinstance(outer, int | float) or isinstance(cv, int | float | str):
+        return outer
+    if not isinstance(cv, TimeOrdered):
+        if not make_folds(cv, rows, seed).forward:
+            return outer
+        cv = TimeOrdered()
+    if isinstance(outer, float):
+        return replace(cv, folds=1).pairs(rows, "outer", outer)
+    return replace(cv, folds=outer)
+
+
+def _crossed(outer: Folds, count: int, rows: Splittable, seed: Any) -> Folds | None:
+    """Inner folds that cut each outer bucket evenly, and so serve every outer split.
+
+    That leaves few buckets in all, whose moments serve every fit.
+    """
+    if rows.units.max() < _UNITS_A_BUCKET * count * outer.buckets:
+        return None
+    bucket = outer.bucket[rows.positions]
+    strata = bucket if rows.strata is None else bucket + outer.buckets * rows.strata
+    fold = _deal(rows._replace(strata=strata), count, seed, "cv")
+    sizes = np.bincount(fold * outer.buckets + bucket, minlength=count * outer.buckets)
+    return partition(rows, fold) if sizes.all() else None
 
 
 def _shuffled(rows: Splittable, seed: Any) -> tuple[ndarray, ndarray, ndarray]:
