@@ -303,3 +303,8 @@ def test_improper_posteriors_and_the_bootstrap_are_refused(data):
         shrinkpath.posterior(cut(X), X[:, 0] > 3, "logistic", prior="flat")
     with pytest.raises(ValueError, match="bootstrap needs all rows in memory"):
         shrinkpath.bayesian_bootstrap(cut(X), data[1]["squared"])
+
+
+def test_cv_degree_is_refused(data):
+    with pytest.raises(ValueError, match="cv_degree needs all rows in memory"):
+        shrinkpath.cv_degree(cut(data[0]), data[1]["squared"])

@@ -75,10 +75,10 @@ def test_fits_under_other_weights_are_checked(call, monkeypatch):
 @pytest.mark.parametrize("p", [6, 100])
 def test_the_closed_form_of_leave_one_out_is_checked(p, monkeypatch):
     def skewed(_, self, *given):
-        self.values = 1.01 * self.values
+        self.spectrum.values[:] *= 1.01
 
-    spoil(monkeypatch, closed_form.RowSpectrum, "__init__", skewed)
-    spoil(monkeypatch, closed_form.ColumnSpectrum, "__init__", skewed)
+    spoil(monkeypatch, closed_form.Dual, "__init__", skewed)
+    spoil(monkeypatch, closed_form.Primal, "__init__", skewed)
     with pytest.raises(ConvergenceError, match=REFUSED):
         cv_path(*data(p=p), "loo", l1_ratio=0)
 

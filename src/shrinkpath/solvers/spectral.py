@@ -4,7 +4,7 @@ A *root* of the problem is a pair (A, b) with A'A = Z'WZ and A'b = Z'Wy. It has 
 Z itself, where the Gram matrix has its square.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -28,6 +28,38 @@ class Root(NamedTuple):
         return (self.target - coef @ self.matrix.T) @ self.matrix
 
 
+class Spectrum(NamedTuple):
+    """A basis in which ridge is diagonal, so that one decomposition serves every alpha.
+
+    Its vectors are rows. The first `free` of them aren't shrunken.
+    """
+
+    basis: ndarray
+    values: ndarray  # each vector's curvature, against alpha for its penalty
+    target: ndarray  # Z'Wy along each
+    free: int = 0
+    squared: bool = True  # it came from a Gram matrix, and has the square of Z's condition number
+
+    @staticmethod
+    def of_gram(gram: ndarray, linear: ndarray, l2: Any = 1.0) -> "Spectrum":
+        """By eigenvectors, for a positive l2."""
+        stretch = 1 / np.sqrt(l2)
+        values, vectors = np.linalg.eigh(gram * np.outer(stretch, stretch))
+        basis = vectors.T * stretch
+        return Spectrum(basis, values, basis @ linear)
+
+    def serves(self, alpha: float) -> bool:
+        """Whether it is accurate down to this alpha."""
+        values = self.values
+        if not (self.squared and len(values)):
+            return True
+        return values[-1] < RIDGE_CONDITION * (values[0] + alpha)
+
+    def fits(self, alphas: ndarray) -> ndarray:
+        shrunken = np.arange(len(self.values)) >= self.free
+        return self.target / (self.values + np.outer(alphas, shrunken)) @ self.basis
+
+
 def solve(
     design: Design,
     columns: ndarray,
@@ -43,10 +75,9 @@ def solve(
     """
     root = None
     if gram is not None and alphas[0] > 0 and l2.all():
-        stretch = 1 / np.sqrt(l2)
-        coef = shifted_solves(gram * np.outer(stretch, stretch), linear * stretch, alphas)
+        coef = shifted_solves(gram, linear, l2, alphas)
         if coef is not None:
-            return coef * stretch, linear - coef * stretch @ gram
+            return coef, linear - coef @ gram
     small = design.in_memory and design.n * len(columns) ** 2 <= 1e6  # then care costs little
     if gram is not None and not small:
         root = root_from_gram(gram, linear)
@@ -109,38 +140,54 @@ def root_from_gram(gram: ndarray, linear: ndarray) -> Root | None:
     return Root(upper * size, target, np.zeros(len(size)))
 
 
-def shifted_solves(gram: ndarray, linear: ndarray, alphas: ndarray) -> ndarray | None:
-    """(gram + alpha I)⁻¹ linear for falling alphas, or None if that is too ill-conditioned."""
-    if len(alphas) < 5 and gram.trace() < RIDGE_CONDITION * alphas[-1]:
-        identity = np.eye(len(gram))
-        return np.array([linalg.lapack.dposv(gram + a * identity, linear)[1] for a in alphas])
-    values, vectors = np.linalg.eigh(gram)
-    if values[-1] > RIDGE_CONDITION * (values[0] + alphas[-1]):
-        return None
-    return (linear @ vectors / (values + alphas[:, None])) @ vectors.T
+def shifted_solves(gram: ndarray, linear: ndarray, l2: ndarray, alphas: ndarray) -> ndarray | None:
+    """(gram + alpha diag(l2))⁻¹ linear for falling alphas, unless that is too ill-conditioned."""
+    if len(alphas) < 5 and gram.diagonal() @ (1 / l2) < RIDGE_CONDITION * alphas[-1]:
+        return np.array([linalg.lapack.dposv(gram + np.diag(a * l2), linear)[1] for a in alphas])
+    spectrum = Spectrum.of_gram(gram, linear, l2)
+    return spectrum.fits(alphas) if spectrum.serves(alphas[-1]) else None
 
 
 def ridge(root: Root, l2: ndarray, alphas: ndarray) -> ndarray:
     """The ridge fits at positive alphas, from one decomposition. Columns with l2 = 0 are free."""
-    matrix, target, noise = root
-    free, coef = l2 == 0, np.empty((len(alphas), len(l2)))
-    stretch = 1 / np.sqrt(l2[~free])
-    shrunk = matrix if (l2 == 1).all() else matrix[:, ~free] * stretch
-    rounding = noise[~free] * np.sqrt(np.einsum("ij,ij->j", shrunk, shrunk))
-    if free.any():
-        unshrunk = Directions(matrix[:, free], noise[free])
-        shrunk = shrunk - unshrunk.left @ (unshrunk.left.T @ shrunk)
-        target = target - unshrunk.left @ (unshrunk.left.T @ target)
-    wide = len(shrunk) < shrunk.shape[1]
-    dual = shifted_solves(shrunk @ shrunk.T, target, alphas) if wide else None
-    if dual is not None:
-        coef[:, ~free] = dual @ shrunk * stretch
-    else:
-        left, values, right = significant_svd(shrunk, rounding)
-        coef[:, ~free] = (target @ left * values / (values**2 + alphas[:, None])) @ right * stretch
-    if free.any():
-        coef[:, free] = unshrunk.least_squares(root.target - coef[:, ~free] @ matrix[:, ~free].T)
-    return coef
+    form = StandardForm(root, l2)
+    matrix, rows = form.matrix, len(form.matrix)
+    if rows < matrix.shape[1]:
+        dual = shifted_solves(matrix @ matrix.T, form.target, np.ones(rows), alphas)
+        if dual is not None:
+            return form.restore(dual @ matrix, form.free_target)
+    return form.spectrum().fits(alphas)
+
+
+class StandardForm:
+    """Ridge with l2 = 1 throughout: the free columns are projected out, and the rest rescaled."""
+
+    def __init__(self, root: Root, l2: ndarray) -> None:
+        self.free, self.stretch = l2 == 0, 1 / np.sqrt(l2[l2 > 0])
+        matrix = root.matrix if (l2 == 1).all() else root.matrix[:, ~self.free] * self.stretch
+        self.rounding = root.noise[~self.free] * np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+        self.unshrunk = Directions(root.matrix[:, self.free], root.noise[self.free])
+        left = self.unshrunk.left
+        self.overlap, self.free_target = matrix.T @ left, root.target @ left
+        self.matrix = matrix - left @ self.overlap.T if self.free.any() else matrix
+        self.target = root.target - left @ self.free_target
+
+    def restore(self, standard: ndarray, free_scores: Any) -> ndarray:
+        """All columns' coefficients, from those of `matrix` and the scores in the free span."""
+        coef = np.empty((len(standard), len(self.free)))
+        coef[:, ~self.free] = standard * self.stretch
+        rest = (free_scores - standard @ self.overlap) @ self.unshrunk.left.T
+        coef[:, self.free] = self.unshrunk.least_squares(rest)
+        return coef
+
+    def spectrum(self) -> Spectrum:
+        """By SVD."""
+        left, values, right = significant_svd(self.matrix, self.rounding)
+        rank = len(self.free_target)
+        standard = np.vstack([np.zeros((rank, len(self.stretch))), right])
+        basis = self.restore(standard, np.eye(len(standard), rank))
+        target = np.append(self.free_target, self.target @ left * values)
+        return Spectrum(basis, np.append(np.ones(rank), values**2), target, rank, squared=False)
 
 
 def least_squares(root: Root) -> ndarray:

@@ -1,7 +1,11 @@
-"""Expected squared error, split into noise, squared bias and variance by refitting many times."""
+"""Expected squared error, split into noise, squared bias and variance by refitting many times.
+
+The decomposition is that of Geman, Bienenstock and Doursat (1992).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +25,7 @@ from .splitting.plans import as_generator
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TEST_ROWS = 5000
+_TEST_ROWS, _TEST_ENTRIES = 5000, 20_000_000  # at most: more steady the parts, and slow each fit
 _BATCHES = 10  # of repeats; leaving each out in turn gives the standard errors
 
 
@@ -149,19 +153,7 @@ def bias_variance(
     else:
         raise ValueError(f"scenario is {scenario!r:.60}. Give a Scenario, or a pair (X, y).")
 
-    def predict(X: Any, y: ndarray, weights: Any) -> tuple[ndarray, ndarray]:
-        """The alphas of some rows' fits, and their predictions for the test rows."""
-        if degrees is None:
-            path = fit_path(Matrix(X, trials.names), y, weights=weights, **path_options)
-            return path.alphas, path.predict(trials.X)
-        seen = X if weights is None else X[np.flatnonzero(weights)]
-        basis = Polynomial.learn(seen, degrees[-1])  # a lower degree's terms come first
-        train, test = basis.expand(X), basis.expand(trials.X)
-        widths = np.searchsorted(basis.degrees, degrees, "right")
-        paths = [fit_path(train[:, :k], y, weights=weights, **path_options) for k in widths]
-        predictions = [path.predict(test[:, :k]) for path, k in zip(paths, widths, strict=True)]
-        return np.hstack([path.alphas for path in paths]), np.vstack(predictions)
-
+    predict = partial(_fit_and_predict, trials, degrees, path_options)
     pilot = trials.pilot(second)
     problem = pose(*pilot[:2], loss=path_options.get("loss", "squared"))
     if problem.loss.classes is not None:
@@ -188,17 +180,25 @@ def bias_variance(
         return sums
 
     batches = problem.design.map(batch, even_slices(repeats, _BATCHES))
+    noise_sd = scenario.noise_sd if isinstance(scenario, Scenario) else None
+    return _decompose(batches, trials.weights, noise_sd, alphas, degrees)
+
+
+def _decompose(
+    batches: list[ndarray], weights: ndarray, noise_sd: float | None, alphas: ndarray, degrees: Any
+) -> BiasVariance:
+    """The parts from each batch's sums, with standard errors from a jackknife over batches."""
     sums = np.sum(batches, axis=0)
-    miss, variance, monte_carlo = _parts(sums, trials.weights)
-    others = np.array([_parts(sums - part, trials.weights) for part in batches])
+    bias2, variance, monte_carlo = _parts(sums, weights)
+    others = np.array([_parts(sums - part, weights) for part in batches])
     errors = others.std(axis=0) * np.sqrt(len(batches) - 1)
-    miss = np.maximum(miss, 0)
-    noise = np.full(len(alphas), scenario.noise_sd**2.0) if isinstance(scenario, Scenario) else None
-    both = miss if noise is None else miss + noise
+    bias2 = np.maximum(bias2, 0)
+    noise = None if noise_sd is None else np.full(len(alphas), noise_sd**2.0)
+    both = bias2 if noise is None else bias2 + noise
     return BiasVariance(
         alphas,
         None if degrees is None else np.array(degrees),
-        None if noise is None else miss,
+        None if noise is None else bias2,
         noise,
         both,
         variance,
@@ -206,6 +206,22 @@ def bias_variance(
         monte_carlo,
         *errors[:2],
     )
+
+
+def _fit_and_predict(
+    trials: Any, degrees: list[int] | None, options: dict[str, Any], X: Any, y: Any, weights: Any
+) -> tuple[ndarray, ndarray]:
+    """The alphas of some rows' fits, and their predictions for the test rows."""
+    if degrees is None:
+        path = fit_path(Matrix(X, trials.names), y, weights=weights, **options)
+        return path.alphas, path.predict(trials.X)
+    seen = X if weights is None else X[np.flatnonzero(weights)]
+    basis = Polynomial.learn(seen, degrees[-1])  # a lower degree's terms come first
+    train, test = basis.expand(X), basis.expand(trials.X)
+    widths = np.searchsorted(basis.degrees, degrees, "right")
+    paths = [fit_path(train[:, :k], y, weights=weights, **options) for k in widths]
+    predictions = [path.predict(test[:, :k]) for path, k in zip(paths, widths, strict=True)]
+    return np.hstack([path.alphas for path in paths]), np.vstack(predictions)
 
 
 def _parts(sums: ndarray, weights: ndarray) -> ndarray:
@@ -227,7 +243,7 @@ class _Simulation:
         designs = [scenario.sample(rng), scenario.sample(rng)]
         one, self.names = as_matrix(designs[0])
         other = as_matrix(designs[1], self.names).values
-        rows = min(_TEST_ROWS, 20_000_000 // max(one.shape[1], 1))
+        rows = min(_TEST_ROWS, _TEST_ENTRIES // max(one.shape[1], 1))
         fixed = one.shape == other.shape and not (one != other).sum()
         if fixed or one.shape[0] >= rows:
             del designs[1]

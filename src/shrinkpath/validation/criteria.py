@@ -1,4 +1,7 @@
-"""Degrees of freedom, AIC and BIC along a path."""
+"""Degrees of freedom, AIC and BIC along a path.
+
+For the lasso, df is the rank of the active columns (Zou, Hastie and Tibshirani, 2007).
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +16,7 @@ from ..problem import Problem, pose
 from ..results import Fit, Path
 from ..solvers import Solution
 from ..threads import checkpoint, serial_blas
-from .leave_one_out.hat_matrix import Curvature, freedom
+from .leave_one_out.hat_matrix import HatMatrix, active_set
 from .metrics import Metric
 
 _FEW = 100  # coefficients; beyond these, a lasso's are counted and not checked for repeats
@@ -70,7 +73,7 @@ def criteria(
     with serial_blas():
         batches = (fits.take(slice(k, k + step)) for k in range(0, len(fits.alphas), step))
         df = np.hstack([_degrees_of_freedom(problem, batch) for batch in batches])
-    misfit = 2 * n * _mean_surprise(problem, fits)
+    misfit = 2 * n * _mean_log_loss(problem, fits)
     aic, bic = misfit + 2 * df, misfit + np.log(n) * df
     # Where a fit can pass through every row, both criteria fall without end as it nears them.
     rows = problem.design.n
@@ -81,30 +84,30 @@ def criteria(
 
 
 def _degrees_of_freedom(problem: Problem, fits: Solution) -> ndarray:
-    design, loss, curvature = problem.design, problem.loss, Curvature(problem)
-    moving, _, bend = freedom(problem, fits)
-    counts = np.minimum(moving.sum(axis=1) + design.intercept, design.n).astype(float)
+    design, loss, hat = problem.design, problem.loss, HatMatrix(problem)
+    active, _, ridge = active_set(problem, fits)
+    counts = np.minimum(active.sum(axis=1) + design.intercept, design.n).astype(float)
     if isinstance(loss, PiecewiseLinear):  # the rows that each fit passes through
         kink = loss.pieces(design.y)[0]
         rounding = 1e-8 * np.ptp(kink) + 1e-14 * np.abs(kink).max()
         scores = (fits.take([k]).scores(design)[0] for k in range(len(counts)))
         return np.minimum([np.sum(np.abs(row - kink) <= rounding) for row in scores], counts)
 
-    # Under a straight penalty they are the rank of the moving columns. That is their count if
-    # they all move in a larger fit that has no redundant column.
-    straight = ~np.any(bend, axis=1) & (loss.outputs == 1)
-    known = straight & (fits.alphas > 0) & (counts > _FEW)
+    # With no ridge they are the rank of the active columns. That is their count if
+    # they are all active in a larger fit that has no redundant column.
+    no_ridge = ~np.any(ridge, axis=1) & (loss.outputs == 1)
+    known = no_ridge & (fits.alphas > 0) & (counts > _FEW)
     for k in np.argsort(-counts):
         if not known[k]:
             checkpoint()
-            df = curvature.degrees_of_freedom(fits.take([k]))
-            if straight[k] and df > moving[k].sum() + design.intercept - 1e-3:
-                known |= straight & (moving <= moving[k]).all(axis=1)
+            df = hat.trace(fits.take([k]))
+            if no_ridge[k] and df > active[k].sum() + design.intercept - 1e-3:
+                known |= no_ridge & (active <= active[k]).all(axis=1)
             counts[k] = df
     return counts
 
 
-def _mean_surprise(problem: Problem, fits: Solution) -> ndarray:
+def _mean_log_loss(problem: Problem, fits: Solution) -> ndarray:
     """The mean negative log-likelihood, with the noise's scale at its likeliest."""
     design, loss = problem.design, problem.loss
     own = Metric(loss.name, loss, lambda y, scores, _: loss.value(y, scores))

@@ -163,7 +163,7 @@ def _edge(best: Fit, path: Path, penalised: ndarray, search: Search) -> str | No
         return None
     first = best.alpha == path.alphas.max()
     # The library's own grid starts at the null model, or for ridge as good as at it.
-    own_grid = isinstance(search.alphas, int) and search.budgets is None
+    own_grid = isinstance(search.levels, int)
     if (first and own_grid) or not best.coef[..., penalised].any():
         return "null"
     if np.ptp(path.alphas) == 0:

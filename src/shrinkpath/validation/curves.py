@@ -26,25 +26,25 @@ class Curve(ABC):
 
     def __init__(self, solver: Solver, folds: Folds, metric: Metric) -> None:
         self.solver, self.design, self.folds, self.metric = solver, solver.design, folds, metric
-        self.stretches: list[Solution] = []
+        self.segments: list[Solution] = []  # the first grid, and each extension of it
         self.mean, self.se = np.empty(0), np.empty(0)
 
     def extend(self, alphas: ndarray, budgets: Any = None) -> None:
         """Add fits at more alphas; after the first call, they continue downwards."""
         fits, mean, se = self._validate(alphas, budgets)
-        self.stretches.append(fits)
+        self.segments.append(fits)
         self.mean, self.se = np.append(self.mean, mean), np.append(self.se, se)
 
     @property
     def alphas(self) -> ndarray:
-        return np.concatenate([fits.alphas for fits in self.stretches])
+        return np.concatenate([fits.alphas for fits in self.segments])
 
     def solution(self) -> Solution:
-        return Solution.join(self.stretches, self.design)
+        return Solution.join(self.segments, self.design)
 
     def truncate(self, count: int) -> None:
-        """Keep only the first `count` stretches."""
-        del self.stretches[count:]
+        """Keep only the first `count` segments."""
+        del self.segments[count:]
         self.mean, self.se = self.mean[: len(self.alphas)], self.se[: len(self.alphas)]
 
     def training(self) -> ndarray:
@@ -67,24 +67,24 @@ class Curve(ABC):
     def _fit_all_rows(self, alphas: ndarray, budgets: Any) -> Solution:
         if budgets is not None:
             return solve_path(self.solver.problem, len(budgets), budgets)[1]
-        return self.solver.solve(alphas, self.stretches[-1].take([-1]) if self.stretches else None)
+        return self.solver.solve(alphas, self.segments[-1].take([-1]) if self.segments else None)
 
     def _locate(self, position: int) -> tuple[int, int]:
-        """The stretch that holds an alpha, and its place there."""
-        starts = np.cumsum([0, *(len(fits.alphas) for fits in self.stretches)])
-        stretch = int(np.searchsorted(starts, position, "right")) - 1
-        return stretch, position - starts[stretch]
+        """The segment that holds an alpha, and its place there."""
+        starts = np.cumsum([0, *(len(fits.alphas) for fits in self.segments)])
+        segment = int(np.searchsorted(starts, position, "right")) - 1
+        return segment, position - starts[segment]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FoldResult:
     """What one fold's fits gave."""
 
     weight: float
     mean: ndarray
     se: ndarray | None  # from the rows' own scatter
-    outcome: Solution | ndarray  # the fits or their test scores, whichever takes less memory
-    last: Solution
+    kept: Solution | ndarray  # the fits or their test scores, whichever takes less memory
+    last: Solution  # from which a further segment starts
 
 
 class Refits(Curve):
@@ -96,22 +96,22 @@ class Refits(Curve):
         folds: Folds,
         metric: Metric,
         problem: Problem,
-        buckets: BucketMoments | None,
+        moments: BucketMoments | None,
         relearn: Relearn | None,
     ) -> None:
         super().__init__(solver, folds, metric)
-        self.problem, self.buckets, self.relearn = problem, buckets, relearn
-        self.trials: list[list[Trial]] = []
+        self.problem, self.moments, self.relearn = problem, moments, relearn
+        self.results: list[list[FoldResult]] = []
         self.repeats = folds.repeats
-        self.singly = len(folds) == self.design.n and self.repeats == 1
+        self.one_row_each = len(folds) == self.design.n and self.repeats == 1
         # Splits that all test much the same rows can't show how the error varies with the rows.
-        self.alone = len(folds) < 1.5 * self.repeats
+        self.se_by_rows = len(folds) < 1.5 * self.repeats
 
     def held_out(self, position: int) -> ndarray:
-        stretch, place = self._locate(position)
+        segment, place = self._locate(position)
 
         def predict(k: int) -> ndarray:
-            scores = self._scores(k, self.trials[stretch][k], slice(place, place + 1))
+            scores = self._scores(k, self.results[segment][k], slice(place, place + 1))
             with np.errstate(over="ignore"):
                 return self.metric.loss.inverse_link(scores[0])
 
@@ -122,61 +122,69 @@ class Refits(Curve):
         # One row changes little, so its refit starts from the fit to all. But where the optimum
         # depends on the start, that would pass on what the row said.
         unique = not isinstance(problem.loss, PiecewiseLinear) and problem.penalty.power is None
-        warm = self.singly and unique and budgets is None and not (self.trials or self.relearn)
+        warm = (
+            self.one_row_each and unique and budgets is None and not (self.results or self.relearn)
+        )
         # A large fit uses every thread by itself, and leaves the folds to share out evenly.
-        first = warm or (self.design.fills_threads and not self.buckets)
+        first = warm or (self.design.fills_threads and not self.moments)
         whole = self._fit_all_rows(alphas, budgets) if first else None
         near = whole.take([alphas.argmax()]) if whole and warm else None
 
         def task(k: int) -> Any:
             if k < 0:
                 return whole or self._fit_all_rows(alphas, budgets)
-            return self._try(k, alphas, budgets, self.trials[-1][k].last if self.trials else near)
-
-        fits, *trials = self.design.map(task, range(-1, count))
-        self.trials.append(trials)
-        return fits, *self._summarise(trials)
-
-    def _try(self, k: int, alphas: ndarray, budgets: Any, start: Solution | None) -> Trial:
-        multipliers, buckets, metric = self.folds.train(k), self.buckets, self.metric
-        train = self._posed(k).reweighted(multipliers, buckets.of(multipliers) if buckets else None)
-        if budgets is None:
-            fits = make_solver(train, len(alphas)).solve(alphas, start)
-        else:
-            fits = solve_path(train, len(budgets), budgets)[1]
-        last, alone = fits.take([-1]), self.alone
-        if buckets and metric.is_squared_error and not alone:
-            moments = (
-                buckets.parts[k] if self.folds.table is None else buckets.of(self.folds.test(k))
+            return self._fit_fold(
+                k, alphas, budgets, self.results[-1][k].last if self.results else near
             )
-            if (errors := squared_errors(moments, fits)) is not None:
-                return Trial(moments.weight, errors, None, fits, last)
-        test = self._test(k)
-        if alone or test.n > len(fits.columns) or not test.in_memory:
-            tally = metric.measure(test, fits, self.folds.groups if alone else None, alone)
-            return Trial(test.total_weight, tally.mean, tally.se if alone else None, fits, last)
-        scores = fits.scores(test)
-        if self.singly and not metric.by_row:
-            return Trial(test.total_weight, np.full(len(scores), np.nan), None, scores, last)
-        tally = metric.tally(test.y, scores, test.weights, with_se=False)
-        return Trial(test.total_weight, tally.mean, None, scores, last)
 
-    def _summarise(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
-        if not (self.metric.by_row or len(trials) == 1):  # AUC, say, needs both classes in a fold
-            scored = [trial for trial in trials if not np.isnan(trial.mean).all()]
-            if len(scored) < (1 if self.alone else max(2, 1.5 * self.repeats)):
-                return self._pool(trials)
-            trials = scored
-        weights = np.array([trial.weight for trial in trials])
-        mean, se = across_folds(np.array([t.mean for t in trials]), weights, self.repeats)
-        if self.alone:
-            se = weights / weights.sum() @ np.array([trial.se for trial in trials])
+        fits, *results = self.design.map(task, range(-1, count))
+        self.results.append(results)
+        return fits, *self._summarise(results)
+
+    def _fit_fold(
+        self, k: int, alphas: ndarray, budgets: Any, start: Solution | None
+    ) -> FoldResult:
+        multipliers = self.folds.train(k)
+        moments = self.moments.of(multipliers) if self.moments else None
+        train = self._posed(k).reweighted(multipliers, moments)
+        if budgets is None:
+            return self._test_fold(k, make_solver(train, len(alphas)).solve(alphas, start))
+        return self._test_fold(k, solve_path(train, len(budgets), budgets)[1])
+
+    def _test_fold(self, k: int, fits: Solution) -> FoldResult:
+        metric, last = self.metric, fits.take([-1])
+        if self.moments and metric.is_squared_error and not self.se_by_rows:
+            moments = self.moments.of(self.folds.test(k))
+            if (errors := squared_errors(moments, fits)) is not None:
+                return FoldResult(moments.weight, errors, None, fits, last)
+        test = self._test(k)
+        if self.se_by_rows:
+            tally = metric.measure(test, fits, self.folds.groups)
+            return FoldResult(test.total_weight, tally.mean, tally.se, fits, last)
+        if test.n > len(fits.columns) or not test.in_memory:
+            mean = metric.measure(test, fits, with_se=False).mean
+            return FoldResult(test.total_weight, mean, None, fits, last)
+        scores, mean = fits.scores(test), np.full(len(fits.alphas), np.nan)
+        if metric.by_row or not self.one_row_each:
+            mean = metric.tally(test.y, scores, test.weights, with_se=False).mean
+        return FoldResult(test.total_weight, mean, None, scores, last)
+
+    def _summarise(self, results: list[FoldResult]) -> tuple[ndarray, ndarray]:
+        if not (self.metric.by_row or len(results) == 1):  # AUC, say, needs both classes in a fold
+            scored = [result for result in results if not np.isnan(result.mean).all()]
+            if len(scored) < (1 if self.se_by_rows else max(2, 1.5 * self.repeats)):
+                return self._pool(results)
+            results = scored
+        weights = np.array([result.weight for result in results])
+        mean, se = across_folds(np.array([t.mean for t in results]), weights, self.repeats)
+        if self.se_by_rows:
+            se = weights / weights.sum() @ np.array([result.se for result in results])
         return mean, se
 
-    def _pool(self, trials: list[Trial]) -> tuple[ndarray, ndarray]:
+    def _pool(self, results: list[FoldResult]) -> tuple[ndarray, ndarray]:
         """The metric of all folds' scores together."""
-        tests = [self._test(k) for k in range(len(trials))]
-        scores = [self._scores(k, trial, slice(None)) for k, trial in enumerate(trials)]
+        tests = [self._test(k) for k in range(len(results))]
+        scores = [self._scores(k, result, slice(None)) for k, result in enumerate(results)]
         weights = np.concatenate([test.weights * test.total_weight for test in tests])
         y = np.concatenate([test.y for test in tests])
         tally = self.metric.tally(y, np.concatenate(scores, axis=1), weights / weights.sum())
@@ -192,10 +200,10 @@ class Refits(Curve):
     def _test(self, k: int) -> Design:
         return self._posed(k).design.reweighted(self.folds.test(k))
 
-    def _scores(self, k: int, trial: Trial, places: slice) -> ndarray:
-        if isinstance(trial.outcome, ndarray):
-            return trial.outcome[places]
-        return trial.outcome.take(places).scores(self._test(k))
+    def _scores(self, k: int, result: FoldResult, places: slice) -> ndarray:
+        if isinstance(result.kept, ndarray):
+            return result.kept[places]
+        return result.kept.take(places).scores(self._test(k))
 
 
 def across_folds(

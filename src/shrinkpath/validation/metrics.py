@@ -1,4 +1,7 @@
-"""Measures of held-out error. Most are a loss's own value, averaged over weighted rows."""
+"""Measures of held-out error. Most are a loss's own value, averaged over weighted rows.
+
+AUC's standard error is that of DeLong, DeLong and Clarke-Pearson (1988).
+"""
 
 import inspect
 from collections.abc import Callable
@@ -52,7 +55,7 @@ class Tally:
 
     @property
     def count(self) -> float:
-        """How many equal weights the units are worth."""
+        """The effective sample size: how many equal weights the units are worth."""
         return float(self.sums[0, 0] ** 2 / self.sums[2, 0])
 
     @property
@@ -92,7 +95,7 @@ class Metric:
             values = self.values(y, scores, weights)
             if values.ndim == 2:
                 return Tally.of(values, weights, units)
-            # One number for all the rows: its scatter comes from leaving out batches of them.
+            # One number for all the rows: a delete-a-group jackknife gives it pseudo-values.
             units = np.arange(len(y)) if units is None else np.unique(units, return_inverse=True)[1]
             batch = units % _BATCHES
             sizes = np.bincount(batch, weights)
@@ -246,8 +249,8 @@ def _placements(positive: ndarray, scores: ndarray, weights: ndarray) -> ndarray
     beaten = (np.cumsum(downs) - downs / 2) / downs.sum()  # the share of negatives below a score
     beating = 1 - (np.cumsum(ups) - ups / 2) / ups.sum()
     auc = ups @ beaten / ups.sum()
-    pull = np.where(positive, (beaten - auc)[rank] / ups.sum(), (beating - auc)[rank] / downs.sum())
-    return auc + pull * weights.sum()
+    influence = (beaten - auc)[rank] / ups.sum(), (beating - auc)[rank] / downs.sum()
+    return auc + np.where(positive, *influence) * weights.sum()
 
 
 def _call(

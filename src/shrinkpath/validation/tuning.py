@@ -15,10 +15,10 @@ from ..solvers import Solution, make_solver
 from .bucket_moments import BucketMoments
 from .curves import Curve, Refits, Relearn
 from .leave_one_out.shortcuts import ClosedForm, OneStep
-from .metrics import Metric, Scoring, as_metric
+from .metrics import Scoring, as_metric
 from .splitting.folds import Folds
 
-_LEVEL = 1e-3  # a curve has levelled off if a tenfold smaller alpha gains less than this share
+_PLATEAU = 1e-3  # a curve has levelled off if a tenth of alpha gains less than this share
 _MOST_DECADES = 8  # that a grid is extended by
 
 
@@ -34,9 +34,13 @@ class Search:
     shortcut: str | None  # the name of a leave-one-out method
 
     @property
+    def levels(self) -> int | ndarray:
+        """The budgets or the alphas; or a count, if the grid is the library's to lay out."""
+        return self.alphas if self.budgets is None else self.budgets
+
+    @property
     def count(self) -> int:
-        levels = self.alphas if self.budgets is None else self.budgets
-        return levels if isinstance(levels, int) else len(levels)
+        return self.levels if isinstance(self.levels, int) else len(self.levels)
 
 
 def pose_search(
@@ -101,44 +105,45 @@ def tune(
     problem: Problem,
     folds: Folds,
     search: Search,
-    buckets: BucketMoments | None = None,
+    moments: BucketMoments | None = None,
     relearn: Relearn | None = None,
 ) -> Tuning:
     """Validate every l1_ratio's path.
 
-    `buckets` are the moments of the folds' buckets, if known. `relearn` poses the problem on
-    features that are learnt from a fold's training rows.
+    `moments` are those of the folds' buckets, if known. `relearn` poses the problem on features
+    that are learnt from a fold's training rows.
     """
     if search.shortcut is None and relearn is None:
-        buckets = buckets or BucketMoments.gather(problem, folds.bucket, search.count)
+        moments = moments or BucketMoments.gather(problem, folds.bucket, search.count)
     used = folds.used
-    if buckets or np.count_nonzero(used) < problem.design.n:
-        problem = problem.reweighted(used, buckets.of(used) if buckets else None)
+    if moments or np.count_nonzero(used) < problem.design.n:
+        problem = problem.reweighted(used, moments.of(used) if moments else None)
     curves: list[Curve] = []
     for ratio in search.ratios:
         posed = replace(problem, penalty=replace(problem.penalty, l1_ratio=float(ratio)))
         solver = make_solver(posed, search.count)
-        metric = curves[0].metric if curves else as_metric(search.metric, solver.problem.loss)
-        alphas = search.alphas
+        metric = as_metric(curves[0].metric if curves else search.metric, solver.problem.loss)
+        alphas = search.levels
         if isinstance(alphas, int):
-            alphas = alpha_grid(solver, alphas) if search.budgets is None else search.budgets
-        singly = search.shortcut and folds.groups is None and search.budgets is None
-        curve: Curve
-        if singly and ClosedForm.applies(solver, alphas):
-            curve = ClosedForm(solver, folds, metric)
+            alphas = alpha_grid(solver, alphas)
+        one_row_each = search.shortcut and folds.groups is None and search.budgets is None
+        if one_row_each and ClosedForm.applies(solver, alphas):
+            curves.append(ClosedForm(solver, folds, metric))
         elif search.shortcut == "approximate-loo":
-            curve = OneStep(solver, folds, metric)
+            curves.append(OneStep(solver, folds, metric))
         else:
-            curve = Refits(solver, folds, metric, posed, buckets, relearn)
-        curve.extend(alphas, search.budgets)
-        curves.append(curve)
-    if isinstance(search.alphas, int) and search.alphas > 1 and search.budgets is None:
+            curves.append(Refits(solver, folds, metric, posed, moments, relearn))
+        curves[-1].extend(alphas, search.budgets)
+    if isinstance(search.levels, int) and search.levels > 1:
         _extend_grids(curves)
 
     bests = [_best(curve) for curve in curves]
     least = [_errors(curve)[best] for curve, best in zip(curves, bests, strict=True)]
     if not np.isfinite(min(least)):
-        _refuse(curves[0].metric)
+        raise ValueError(
+            f"The metric {curves[0].metric.name} has no finite value on the held-out rows at any "
+            "alpha. Use another metric, or splits whose test rows are more like the training rows."
+        )
     winner = int(np.argmin(least))
     return Tuning(curves, curves[winner], bests[winner])
 
@@ -187,12 +192,5 @@ def _is_falling(curve: Curve) -> bool:
     left = errors[-1] - ideal if np.isfinite(ideal) else errors[0] - errors[-1]
     resolution = 1e-14 if isinstance(problem.loss, Squared) else problem.tol
     if problem.loss.classes is not None:  # separable classes gain for ever, in confidence alone
-        resolution = _LEVEL
-    return bool(gain > _LEVEL * left and gain > resolution * (errors[0] - errors[-1]))
-
-
-def _refuse(metric: Metric) -> None:
-    raise ValueError(
-        f"The metric {metric.name} has no finite value on the held-out rows at any alpha. "
-        "Use another metric, or splits whose test rows are more like the training rows."
-    )
+        resolution = _PLATEAU
+    return bool(gain > _PLATEAU * left and gain > resolution * (errors[0] - errors[-1]))

@@ -17,10 +17,11 @@ from ...solvers.squared import SquaredSolver
 from ..curves import Curve
 from ..metrics import Metric
 from ..splitting.folds import Folds
-from .closed_form import ColumnSpectrum, RowSpectrum
-from .hat_matrix import MOST_SIDE, Curvature
+from .closed_form import Dual, Primal
+from .hat_matrix import MOST_SIDE, HatMatrix
 
 _MOST_SCORES = 20_000_000  # held at once
+_A_TASK = 10  # alphas: neighbours share their leverages, and tasks share the threads
 
 
 class _EachRow(Curve):
@@ -31,8 +32,8 @@ class _EachRow(Curve):
         """Those scores, (m, n) or (m, n, K), given the fits to all rows."""
 
     def held_out(self, position: int) -> ndarray:
-        stretch, place = self._locate(position)
-        scores = self._left_out(self.stretches[stretch].take([place]))[0]
+        segment, place = self._locate(position)
+        scores = self._left_out(self.segments[segment].take([place]))[0]
         predictions = np.full((len(self.folds.bucket), *scores.shape[1:]), np.nan)
         with np.errstate(over="ignore"):
             predictions[self.design.rows] = self.metric.loss.inverse_link(scores)
@@ -55,7 +56,7 @@ class ClosedForm(_EachRow):
         super().__init__(solver, folds, metric)
         self.columns = np.flatnonzero(solver.problem.terms.movable)
         self.l2 = solver.problem.terms.l2[self.columns]
-        self.spectra: dict[bool, ColumnSpectrum | RowSpectrum] = {}
+        self.forms: dict[bool, Primal | Dual] = {}
         if min(self.design.n, len(self.columns)) > MOST_SIDE:
             raise ValueError(
                 f"cv='loo' decomposes X, whose shape {self.design.X.shape} is past the limit of "
@@ -69,32 +70,28 @@ class ClosedForm(_EachRow):
         return isinstance(solver, SquaredSolver) and bool(linear)
 
     def training(self) -> ndarray:
-        spectrum, alphas = self.spectra.get(True), self.alphas[:, None]
-        if not (
-            isinstance(spectrum, RowSpectrum) and alphas.all() and self.metric.is_squared_error
-        ):
+        form, alphas = self.forms.get(True), self.alphas[:, None]
+        if not (isinstance(form, Dual) and alphas.all() and self.metric.is_squared_error):
             return super().training()
-        return np.sum((alphas * spectrum.target / (spectrum.values + alphas)) ** 2, axis=1)
+        residuals = alphas * form.spectrum.target / (form.spectrum.values + alphas)
+        return np.sum(residuals**2, axis=1)
 
-    def _spectrum(self, alphas: ndarray) -> ColumnSpectrum | RowSpectrum:
+    def _form(self, alphas: ndarray) -> Primal | Dual:
         """The decomposition for positive alphas, or for 0."""
         ridge, least = bool(alphas[0] > 0 and self.l2.any()), float(alphas.min() * self.l2.any())
-        if ridge not in self.spectra or not self.spectra[ridge].serves(least):
+        if ridge not in self.forms or not self.forms[ridge].spectrum.serves(least):
             wide = self.design.n <= len(self.columns) + 1
             # Least squares depends on the columns' scales only where it takes the minimum norm.
             plain = np.ones(len(self.l2)) if wide else self.design.scaling.spread[self.columns] ** 2
-            kind = RowSpectrum if wide else ColumnSpectrum
-            self.spectra[ridge] = kind(
-                self.solver, self.columns, self.l2 if ridge else plain, least
-            )
-        return self.spectra[ridge]
+            kind = Dual if wide else Primal
+            self.forms[ridge] = kind(self.solver, self.columns, self.l2 if ridge else plain, least)
+        return self.forms[ridge]
 
     def _fit_all_rows(self, alphas: ndarray, budgets: Any) -> Solution:
-        found = self._spectrum(alphas).fits(alphas) if alphas.all() and self.l2.any() else None
+        found = self._form(alphas).fits(alphas) if alphas.all() and self.l2.any() else None
         if found is None:
             return super()._fit_all_rows(alphas, budgets)
-        coef, gradient = found
-        worst = np.abs(gradient, out=gradient).max(axis=1)
+        coef, worst = found
         fits = Solution(
             alphas,
             self.columns,
@@ -109,7 +106,7 @@ class ClosedForm(_EachRow):
         scores = np.empty((len(fits.alphas), self.design.n))
         for kind in (fits.alphas > 0, fits.alphas == 0):
             if len(alphas := fits.alphas[kind]):
-                part = self.design.y - self._spectrum(alphas).residuals(alphas * self.l2.any())
+                part = self.design.y - self._form(alphas).residuals(alphas * self.l2.any())
                 doubtful = np.flatnonzero(np.isnan(part.sum(axis=0)))
                 refits = self.design.map(partial(self._refit, alphas), doubtful)
                 part[:, doubtful] = np.transpose(refits)
@@ -149,9 +146,9 @@ class OneStep(_EachRow):
 
     def _left_out(self, fits: Solution) -> ndarray:
         def run(part: slice) -> list[ndarray]:
-            curvature, own = Curvature(self.solver.problem), fits.take(part)
+            hat, own = HatMatrix(self.solver.problem), fits.take(part)
             every = enumerate(own.scores(self.design))
-            return [curvature.left_out_scores(own.take([k]), scores) for k, scores in every]
+            return [hat.left_out_scores(own.take([k]), scores) for k, scores in every]
 
-        parts = [slice(k, k + 10) for k in range(0, len(fits.alphas), 10)]
+        parts = [slice(k, k + _A_TASK) for k in range(0, len(fits.alphas), _A_TASK)]
         return np.concatenate(self.design.map(run, parts))
