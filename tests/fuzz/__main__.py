@@ -33,7 +33,7 @@ def main():
     for name in given.cases or names(given.seed):
         if time.process_time() > 60 * given.minutes:
             break
-        case, count = named(name), count + 1
+        case, count, start = named(name), count + 1, time.process_time()
         try:
             judge(case)
         except Exception:
@@ -41,6 +41,8 @@ def main():
             print(
                 f"{name}: {case}\n{traceback.format_exc(None if given.cases else -1)}", flush=True
             )
+        if (seconds := time.process_time() - start) > 20:
+            print(f"{name} took {seconds:.0f} s: {case}", flush=True)
     print(f"{count} cases, {len(failed)} failed:", *failed)
     return bool(failed)
 

@@ -40,20 +40,24 @@ class Case:
         return f"{names}, {self.X.shape}, {self.folds} folds, {shown}"
 
 
-def named(name):
+def named(name, **pinned):
     """The case small-SEED, large-SEED or edge-PLACE-SEED, for a place in `EDGES`."""
     kind, *numbers = name.split("-")
     if kind == "edge":
         return draw_at(EDGES[int(numbers[0])], int(numbers[1]))
-    return draw(int(numbers[0]), {"small": 60, "large": 250}[kind])
+    return draw(int(numbers[0]), {"small": 60, "large": 250}[kind], **pinned)
 
 
-def draw(seed, largest=60):
-    """A mixture of everything, with up to about `largest` rows or columns."""
+def draw(seed, largest=60, **pinned):
+    """A mixture of everything, with up to about `largest` rows or columns.
+
+    A seed draws another case once the catalogue grows, unless `loss` and `penalty` are pinned.
+    """
     rng = np.random.default_rng(seed)
     loss = "squared" if rng.random() < 0.15 else pick(rng, LOSSES)
     shares = np.array([share for _, share in PENALTIES.values()])
     penalty = str(rng.choice(list(PENALTIES), p=shares / shares.sum()))
+    loss, penalty = pinned.get("loss", loss), pinned.get("penalty", penalty)
     layout = pick(rng, LAYOUTS)
     if layout == "shards" and (LOSSES[loss].program or "huber" in loss or rng.random() < 0.6):
         layout = "by row"

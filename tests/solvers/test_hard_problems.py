@@ -6,6 +6,7 @@ from fuzz.cases import Case, named
 from fuzz.catalogue import DESIGNS, duplicates, gaussian, indicators, labels, mixture
 from fuzz.judge import judge
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from shrinkpath import Huber, fit_path
 
@@ -70,14 +71,21 @@ def test_unpenalised_huber_that_reaches_out_to_gross_outliers(seed):
     judge(case(X, y, ["narrow huber", "wide huber"][seed // 12], weights=weights, alphas=[0.0]))
 
 
-@pytest.mark.parametrize("alpha", [0.0, 1e-5])
-@pytest.mark.parametrize("seed", range(3))
-def test_absolute_loss_with_ridge_on_wide_repeated_rows_with_uneven_weights(seed, alpha):
+@pytest.mark.parametrize(("shape", "alpha"), [((60, 450), 0), ((40, 4500), 0), ((600, 4500), 1e-5)])
+@pytest.mark.parametrize("seed", [0, 2])
+def test_absolute_loss_with_ridge_on_wide_repeated_rows_with_uneven_weights(seed, shape, alpha):
     rng = np.random.default_rng(seed)
-    X = DESIGNS["repeated rows"](rng, 60, 450)
-    y = X[:, 0] + rng.standard_normal(60) * np.where(rng.random(60) < 0.1, 1e8, 1)
-    options = {"weights": eight_decades(rng, 60), "standardize": False, "alphas": [alpha]}
+    X = DESIGNS["repeated rows"](rng, *shape)
+    y = X[:, 0] + rng.standard_normal(len(X)) * np.where(rng.random(len(X)) < 0.1, 1e8, 1)
+    options = {"weights": eight_decades(rng, len(X)), "standardize": False, "alphas": [alpha]}
     judge(case(X, y, "absolute", "ridge", **options))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_power_leaves_a_coefficient_on_its_bound_however_little_that_gains(form):
+    x = np.random.default_rng(0).standard_normal((20, 1))
+    path = fit_path(form(x), -1e6 * x[:, 0], power=1.5, alphas=[1e3], bounds=(-0.2, None))
+    assert_allclose(path.coef, -0.2)
 
 
 @pytest.mark.parametrize("loss", ["huber", Huber(1.5)])
@@ -91,6 +99,24 @@ def test_how_far_out_an_outlier_lies_does_not_change_a_huber_path(outlier, loss)
     assert_allclose(path.coef, mild.coef, atol=5e-3)
 
 
-@pytest.mark.parametrize("seed", [247, 604, 777, 1079, 1415, 1682, 1864, 1896, 2540, 2667])
-def test_rare_mixtures(seed):
-    judge(named(f"small-{seed}"))
+@pytest.mark.parametrize(
+    ("name", "loss", "penalty"),
+    [
+        ("small-247", "wide huber", "nearly ridge"),
+        ("small-604", "logistic", "lasso"),
+        ("small-777", "narrow huber", "nearly ridge"),
+        ("small-1079", "logistic", "power 1.5"),
+        ("small-1415", "wide huber", "lasso"),
+        ("small-1682", "huber", "lasso"),
+        ("small-1864", "huber", "ridge"),
+        ("small-1896", "huber", "lasso"),
+        ("small-2540", "narrow huber", "nearly ridge"),
+        ("small-2667", "own gamma", "power 1.5"),
+        ("small-3294", "squared", "power 1.5"),
+        ("large-1043", "narrow huber", "lasso"),
+        ("large-1098", "own gamma", "power 0.5"),
+        ("large-2836", "poisson", "lasso"),
+    ],
+)
+def test_rare_mixtures(name, loss, penalty):
+    judge(named(name, loss=loss, penalty=penalty))

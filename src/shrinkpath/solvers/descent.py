@@ -96,7 +96,7 @@ class ColumnQuadratic:
     def steps(self, centers: ndarray, gradients: ndarray, alphas: ndarray) -> ndarray:
         """The minimiser of the quadratic that has this gradient at this point, for one alpha."""
         (center,), (gradient,), (alpha,), stopping = centers, gradients, alphas, self.stopping
-        if np.array_equal(center, self.last) and stopping.solves:
+        if np.array_equal(center, self.last) and stopping.solves and alpha:
             # What a sweep would gain if no step changed another's gradient: this needs no pass.
             stiffness = self.diagonal + alpha * self.terms.l2
             fall = lone_falls(center, gradient, alpha, stiffness, *self.terms)
@@ -112,7 +112,8 @@ class ColumnQuadratic:
         `residual` is changed, so that the same then holds at the minimiser.
         """
         stopping = self.stopping
-        probing = stopping.solves % 10 == 0
+        # With no penalty, curvature can fade so fast that the last probe says nothing.
+        probing = stopping.solves % 10 == 0 or not alpha
         stopping.solves += 1
         point, moved = self._within(center, self.last)
         if moved:

@@ -109,7 +109,7 @@ class PowerSolver(Solver):
     def _newton(self, alpha: float, fit: Solution) -> Solution:
         q, terms, p = self.power, self.problem.terms, self.design.p
         coef = fit.coordinates(p)
-        size, force = np.abs(coef), np.abs(self._pushes(fit, coef))
+        size, force = np.abs(coef), self._pushes(self.inner.gradient(fit)[0], coef)
         anchor, settled = 1e9 * self.negligible, 0
         for refit in range(_MOST_REFITS // 20):
             checkpoint()
@@ -121,13 +121,14 @@ class PowerSolver(Solver):
             model = terms._replace(l1=(2 - q) * slope, l2=(q - 1) * slope / anchor)
             fit = self.inner.solve(np.array([alpha]), fit, model)
             coef = fit.coordinates(p)
-            size, gradient = np.abs(coef), self._pushes(fit, coef)
+            size, gradient = np.abs(coef), self.inner.gradient(fit)[0]
+            pushes = self._pushes(gradient, coef)
             # The terms' slope is the gradient less the inner solver's error. But terms made for a
             # tiny size are so stiff that the solver may ignore a force which would matter.
             ignored = size == 0
             if not self.exact:
-                ignored |= self._ahead(alpha, size, np.abs(gradient)) > 2 * size
-            force = np.where(ignored, np.abs(gradient), alpha * (model.l1 + model.l2 * size))
+                ignored |= self._ahead(alpha, size, pushes) > 2 * size
+            force = np.where(ignored, pushes, alpha * (model.l1 + model.l2 * size))
             target = self._size_at(alpha, force)
             slight = (np.maximum(size, target) < 10 * self.negligible) & (self.factor > 0)
             surplus = np.abs(force - alpha * self._slope(size)) * ~slight * (self.factor > 0)
@@ -156,10 +157,10 @@ class PowerSolver(Solver):
         furthest = size + np.abs(force - alpha * self._slope(size)) / (share * self.curvature)
         return np.clip(self._size_at(alpha, force), size, furthest)
 
-    def _pushes(self, fit: Solution, coef: ndarray) -> ndarray:
-        """The gradient, where the bounds let it move a coefficient."""
-        gradient, terms = self.inner.gradient(fit)[0], self.problem.terms
-        return gradient * np.where(gradient > 0, coef < terms.upper, coef > terms.lower)
+    def _pushes(self, gradient: ndarray, coef: ndarray) -> ndarray:
+        """The gradient's size, where the bounds let it move a coefficient."""
+        terms = self.problem.terms
+        return np.abs(gradient) * np.where(gradient > 0, coef < terms.upper, coef > terms.lower)
 
     def _filled(self, alpha: float, coef: ndarray, gradient: ndarray, slight: ndarray) -> ndarray:
         """The penalty is so steep near 0 that `slight` coefficients follow from the gradient."""
@@ -182,7 +183,7 @@ class PowerSolver(Solver):
 
     def _descend(self, fit: Solution) -> Solution:
         terms, alpha, p = self.problem.terms, fit.alphas[0], self.design.p
-        coef = fit.coordinates(p)
+        coef, sizes = fit.coordinates(p), np.tile(self.gradient_sizes, self.loss.outputs)
         for _ in range(_MOST_REFITS):
             checkpoint()
             kept = (coef != 0) | (self.factor == 0)  # the slope at 0 is infinite
@@ -191,7 +192,7 @@ class PowerSolver(Solver):
             fit = self.inner.solve(fit.alphas, fit, Terms(slope, terms.l2, lower, upper))
             coef = fit.coordinates(p)
             surplus = alpha * np.abs(self.tangent(coef).l1 - slope) * (coef != 0)
-            if surplus.max() <= (3e-10 if self.exact else self.problem.tol) * self.gradient_scale:
+            if (surplus <= (3e-10 if self.exact else self.problem.tol) * sizes).all():
                 return self._measured(fit)
         raise self._failure(alpha)
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray
 
 from ...kernels import barrier
-from .saddle import PivotedSaddle, Saddle
+from .saddle import Saddle, careful_saddle
 
 # Mehrotra's correction assumes a full predictor step. After one shorter than this it does harm.
 _SHORT_STEP = 0.1
@@ -48,7 +48,7 @@ class Interior:
         wide = len(point) > 1.3 * kinks.Z.shape[0] + 50
         by_rows = wide and bool(kinks.ridge.any() or not kinks.give.any())
         large = max(kinks.unit, blur)
-        self.system = PivotedSaddle(kinks.Z, large) if careful else Saddle(kinks.Z, by_rows)
+        self.system = careful_saddle(kinks.Z, wide, large) if careful else Saddle(kinks.Z, by_rows)
         self.kinks, self.point = kinks, point
         self.rows, span = kinks.Z.shape[0], kinks.right - kinks.left
         t, width = self._distances(point, dual), blur * kinks.share / span

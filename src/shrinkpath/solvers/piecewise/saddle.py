@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotrs
 
 from ...design.dense import product
@@ -17,6 +17,7 @@ from ...kernels.barrier import sparse_gram
 from ...threads import checkpoint
 
 _PANEL = 512  # a large factor is made in panels, which share out among threads and heed Ctrl-C
+_MOST_ENTRIES = 4000**2  # of a careful step's matrix, which then takes seconds to factor
 
 
 class Saddle:
@@ -78,6 +79,41 @@ class PivotedSaddle(Saddle):
         change = self.firmness * (self.Z @ move + excess)
         change[self.firm] = both[len(force) :]
         return move, change
+
+
+class OrthogonalSaddle(Saddle):
+    """As careful, for wide Z: the change in the duals is a least-squares fit, which QR finds.
+
+    Its matrix is Z' / √stiffness above 1 / √firmness, and its residual gives the move.
+    """
+
+    def __init__(self, Z: Any) -> None:
+        super().__init__(Z if isinstance(Z, ndarray) else Z.toarray(), by_rows=True)
+
+    def factor(self, firmness: ndarray, stiffness: ndarray) -> None:
+        self.softness, self.firmness = stiffness**-0.5, firmness**0.5
+        matrix = np.vstack([self.flipped * self.softness[:, None], np.diag(1 / self.firmness)])
+        order = np.argsort(
+            -np.abs(matrix).max(axis=1)
+        )  # large rows first, to keep small ones' digits
+        basis, self.triangle = qr(matrix[order], mode="economic", check_finite=False)
+        self.basis = basis[np.argsort(order)]
+
+    def solve(self, force: ndarray, excess: ndarray) -> tuple[ndarray, ndarray]:
+        target = np.append(force * self.softness, excess * self.firmness)
+        along = target @ self.basis
+        move = (target - self.basis @ along)[: len(force)] * self.softness
+        return move, solve_triangular(self.triangle, along, check_finite=False)
+
+
+def careful_saddle(Z: Any, wide: bool, unit: float) -> Saddle:
+    """A system that doesn't square Z's conditioning, if one is affordable."""
+    rows, columns = Z.shape
+    if wide and rows * (rows + columns) <= _MOST_ENTRIES:
+        return OrthogonalSaddle(Z)
+    if (columns + min(rows, columns)) ** 2 <= _MOST_ENTRIES:
+        return PivotedSaddle(Z, unit)
+    return Saddle(Z, wide)
 
 
 def _gram(Z: Any, weights: ndarray) -> ndarray:

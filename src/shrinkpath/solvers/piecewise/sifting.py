@@ -14,6 +14,7 @@ from .interior import Interior, Kinks
 from .program import ENOUGH, EXACT, Pair, Program
 
 _MOST_STEPS = 200
+_PATIENCE = 20  # steps that may fail to halve the gap, before careful ones take over
 _PRESSING = 0.8  # the share of its L1 weight at which a gradient puts a column in the working set
 MOST_HELD = 5000  # rows on their kinks: a step costs the cube of their number
 
@@ -99,11 +100,13 @@ class Sifter:
         size, ceiling = program.size(guess, terms), 3 * interior.gap
         # An early look at everything can save steps, if they cost more than looking does.
         look = 1e-3 * ceiling * (len(rows) * len(columns) ** 2 > 3 * program.Z.size + 1e6)
-        best, least, tries = guess, np.inf, 0
+        best, least, tries, gaps = guess, np.inf, 0, []
         for count in range(1, _MOST_STEPS):
             checkpoint()
             interior.step()
-            if not np.isfinite(interior.gap):
+            gaps.append(interior.gap)
+            stalled = count > _PATIENCE and not careful and gaps[-1] > gaps[-_PATIENCE] / 2
+            if stalled or not np.isfinite(interior.gap):
                 break
             rounding = (
                 1e-15 * np.abs(interior.point).sum()
@@ -131,7 +134,7 @@ class Sifter:
             size = program.size(fit, terms)
         if least <= ENOUGH:
             return best, True
-        if not careful and len(columns) + min(len(rows), len(columns)) <= 4000:
+        if not careful:
             return self._solve_on(terms, guess, near, chosen, close=False, careful=True)
         raise ConvergenceError("The fit is too ill-conditioned to be shown to be optimal.")
 
@@ -154,6 +157,8 @@ class Sifter:
         exists = np.array([l1 > 0, lower > -np.inf, upper < np.inf])
         own = np.array([[zero, lower, upper], [-l1, -wall, zero], [l1, zero, wall]])[:, exists]
         owner = np.nonzero(exists)[1]
+        # Very uneven shares of the barrier make a winding path, and so short steps.
+        typical = program.steepest / len(far)
         kinks = Kinks(
             program.part(rows, columns),
             owner,
@@ -161,7 +166,7 @@ class Sifter:
             np.concatenate([left, own[1]]),
             np.concatenate([right, own[2]]),
             program.give[rows],
-            np.concatenate([right - left, np.full(len(owner), program.steepest / len(far))]),
+            np.concatenate([np.maximum(right - left, typical / 4), np.full(len(owner), typical)]),
             l2,
             (far @ program.Z)[columns] if len(rows) < len(far) else zero,
             program.unit,
