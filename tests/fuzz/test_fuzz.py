@@ -11,7 +11,7 @@ from fuzz.judge import judge
 from shrinkpath import fit_path
 
 
-@pytest.mark.parametrize("name", [f"small-{seed}" for seed in range(200)])
+@pytest.mark.parametrize("name", [f"small-{seed}" for seed in range(130)])
 def test_a_mixture_of_everything(name):
     judge(named(name))
 

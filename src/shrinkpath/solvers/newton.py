@@ -24,6 +24,7 @@ _WINDOW = 16  # the most alphas that advance together
 _SCOUTS = 4  # of which these go first, so that the rest can be interpolated
 _SOFTENING = 5  # the most that a row's curvature may have fallen since the Hessian was taken
 _POLISHED = 1e-20  # of the excess
+_STALLED = 1e-8  # of the excess: only below this are steps that gain nothing put down to rounding
 _MOST_RISE = 0.01  # of the excess: a step that may rise by more is cut back by a line search
 _COMPILED_RUN = 128  # alphas before Python gets a look at Ctrl-C
 
@@ -114,7 +115,8 @@ class Newton:
 
     def _singly(self, first: int, stop: int, target: float) -> None:
         accuracy, spare = self.accuracy, self.spare
-        enough = max(accuracy.gap, 1e-15 * accuracy.excess)
+        stalled = min(accuracy.gap, _STALLED * accuracy.excess)
+        enough = max(target, stalled, 1e-15 * accuracy.excess)
         goal = Goal(target, enough, self.price, _MOST_RISE * accuracy.excess)
         table = self.points, self.gradients
         while first < stop and self.rough and self.objective.is_small:
