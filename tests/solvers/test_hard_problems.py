@@ -113,6 +113,7 @@ def test_how_far_out_an_outlier_lies_does_not_change_a_huber_path(outlier, loss)
         ("small-2540", "narrow huber", "nearly ridge"),
         ("small-2667", "own gamma", "power 1.5"),
         ("small-3294", "squared", "power 1.5"),
+        ("small-11484", "own gamma", "lasso"),
         ("large-1043", "narrow huber", "lasso"),
         ("large-1098", "own gamma", "power 0.5"),
         ("large-2836", "poisson", "lasso"),
