@@ -175,3 +175,12 @@ def test_wide_ridge_reports_its_own_training_error(intercept):
     options = {"weights": w, "penalty_factor": np.arange(50) / 25, "intercept": intercept}
     cv = cv_path(X, y, "loo", l1_ratio=0, alphas=[10, 0.1], offset=X[:, 1], **options)
     assert_allclose(cv.training, (y - cv.path.predict(X, X[:, 1])) ** 2 @ w / w.sum())
+
+
+@pytest.mark.parametrize("p", [5, 180])
+def test_one_step_under_softmax_ignores_the_order_of_rows(p):
+    X = np.random.default_rng(0).standard_normal((30, p))
+    y = np.digitize(X[:, :3].sum(axis=1), [-1, 1])
+    options = {"loss": "softmax", "l1_ratio": 0, "alphas": [1, 0.01], "tol": 1e-13}
+    first, second = (cv_path(X[::k], y[::k], "approximate-loo", **options) for k in (1, -1))
+    assert_allclose(first.mean, second.mean, rtol=1e-7)

@@ -92,6 +92,8 @@ class HatMatrix:
                 table = working.spread(part[:, :width]).reshape(len(part) * outputs, -1)
                 scores = block.Z.times(table).reshape(len(part), outputs, -1)
                 scores += part[:, width:, None]
+                if outputs > 1:  # a shift of all classes changes nothing, but only jitter bounds it
+                    scores -= scores.mean(axis=1, keepdims=True)
                 leverage += np.einsum("rki,rli->ikl", scores, scores)
             leverage *= block.weights[:, None, None]
             curvature = objective.curvature(block, expansion.point, 0.0).T[:, :, None]
