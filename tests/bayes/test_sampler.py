@@ -27,7 +27,7 @@ class Drifter(Chain):
         self.rng, self.memory, self.centre = np.random.default_rng(seed), memory, centre
         self.state = scale_mixtures.State(np.zeros(2), np.empty(0), np.empty(0))
 
-    def advance(self, trace, gain):
+    def advance(self, trace, learning_rate):
         values = self.state.values
         for row, noise in zip(trace, self.rng.standard_normal(len(trace)), strict=True):
             values[:] = self.memory * values[0] + noise + self.centre, values[1] + 1
@@ -39,7 +39,7 @@ class Drifter(Chain):
 
 def run(chains, draws, thin=None):
     return mcmc.sample(
-        chains, mcmc.Run(draws, len(chains), 100, thin), lambda values: [values[..., :1]], True
+        chains, mcmc.Effort(draws, len(chains), 100, thin), lambda values: [values[..., :1]], True
     )
 
 
@@ -155,7 +155,7 @@ def test_a_horseshoe_effect_passes_between_twin_columns_of_wide_data(loss):
 
 
 def test_every_kind_of_input_shares_one_compilation():
-    kernels, counts = (gibbs.sweep, hamiltonian.roam_compiled), []
+    kernels, counts = (gibbs.sweep, hamiltonian.run_compiled), []
     for columns in (X, np.asfortranarray(X), X[:, :1], X.astype("f4"), np.tile(X, 20)):
         for loss in ("squared", "absolute", "logistic", "softmax"):
             posterior(columns, Y > 0, loss, alpha=1, draws=2, chains=1, warmup=2)

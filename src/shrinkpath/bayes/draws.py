@@ -158,10 +158,8 @@ class Posterior(Linear):
         coords: dict[str, Any] = {"term": list(self.names or range(self.coef.shape[-1]))}
         dims = {"coef": ["term"]}
         if self.loss.outputs > 1:
-            coords["class"], dims = (
-                self.classes,
-                {"coef": ["class", "term"], "intercept": ["class"]},
-            )
+            coords["class"] = self.classes
+            dims = {"coef": ["class", "term"], "intercept": ["class"]}
         if arviz.__version__.startswith("0."):
             return arviz.from_dict(posterior=draws, coords=coords, dims=dims)
         return arviz.from_dict({"posterior": draws}, coords=coords, dims=dims)

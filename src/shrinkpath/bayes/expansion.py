@@ -16,7 +16,7 @@ from ..solvers.solution import block_scores
 from .density import systems
 from .density.coordinates import Coordinates
 from .density.priors import Prior
-from .normal import expand
+from .normal import taylor_terms
 from .samplers.sampler import Sampler
 
 _LIGHT = 0.1  # the precision of a prior that only keeps the fit finite, for columns of unit size
@@ -47,12 +47,12 @@ def expanded_sampler(
 
     coef = fit.coordinates(design.p).reshape(coords.outputs, -1) / design.scaling.scale
     table = np.column_stack([coef[:, coords.columns] * coords.scaling.scale, fit.intercept[0]])
-    point = coords.pull(table[:, : coords.width])
-    _, downhill, hessian = expand(problem, coords, coef, fit.in_original_units()[1][0])
+    point = coords.project(table[:, : coords.width])
+    _, gradient, hessian = taylor_terms(problem, coords, coef, fit.in_original_units()[1][0])
     hessian = count * coords.embedding.T @ hessian @ coords.embedding
-    downhill = count * coords.embedding.T @ downhill
-    linear = hessian @ point + downhill
-    total = (linear + downhill) @ point + count * dispersion
+    gradient = count * coords.embedding.T @ gradient
+    linear = hessian @ point - gradient
+    total = (linear - gradient) @ point + count * dispersion
     system = systems.from_gram(hessian, linear, total, coords.shrunk_size)
     return Sampler(problem, prior, dispersion, system)
 

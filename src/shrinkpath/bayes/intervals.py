@@ -1,4 +1,4 @@
-"""Credible intervals and sets from draws."""
+"""Credible intervals, and highest-density sets (Hyndman, 1996), from draws."""
 
 import math
 from numbers import Real
@@ -47,7 +47,7 @@ def hpd(draws: Any, level: float = 0.95) -> ndarray:
     groups = np.split(ordered, _valleys(ordered))
     if len(groups) == 1:
         return single
-    pieces = _share_out(groups, count)
+    pieces = _shortest_union(groups, count)
     return pieces if np.ptp(pieces, axis=1).sum() < np.ptp(single) else single
 
 
@@ -115,16 +115,15 @@ def _untied(ordered: ndarray) -> tuple[ndarray, float]:
     distinct, first, repeats = np.unique(ordered, return_index=True, return_counts=True)
     steps, widest = np.diff(distinct), np.ptp(distinct) / 4
     room = np.minimum(np.append(steps, widest), np.append(widest, steps))
-    place = (np.arange(len(ordered)) - np.repeat(first, repeats) + 0.5) / np.repeat(
-        repeats, repeats
-    )
+    rank = np.arange(len(ordered)) - np.repeat(first, repeats)  # among its ties
+    place = (rank + 0.5) / np.repeat(repeats, repeats)
     # A chain that stands still repeats draws a few times, which adds noise. Rounding repeats them
     # far more often, and adds none.
     repetition = min(2 * len(ordered) / len(distinct) - 1, 9)
     return ordered + np.repeat(room, repeats) * (place - 0.5), repetition
 
 
-def _share_out(groups: list[ndarray], count: int) -> ndarray:
+def _shortest_union(groups: list[ndarray], count: int) -> ndarray:
     """One run from each group, or none, that hold `count` draws in the least total length."""
     from_each = [  # a very short run is only a chance clump
         np.unique(np.append(0, np.linspace(len(group) ** 0.5, len(group), 400)).astype(int))
@@ -134,7 +133,7 @@ def _share_out(groups: list[ndarray], count: int) -> ndarray:
         np.array([np.ptp(_shortest(group[None], size)) if size else 0.0 for size in sizes])
         for group, sizes in zip(groups, from_each, strict=True)
     ]
-    # At the right price of a draw in length, each group's best run is part of the best set.
+    # Bisect on the Lagrange multiplier: the price of a draw, at which each group picks its own run.
     low, high = np.log(np.finfo(float).tiny), np.log(groups[-1][-1] - groups[0][0]) + 1
 
     def taken(log_price: float) -> ndarray:

@@ -70,15 +70,9 @@ class NormalApproximation(Linear):
     def summary(self, level: float = 0.95) -> Summary:
         """A table of each coefficient's estimate, standard error and Wald interval."""
         lower, upper = self.interval(level).reshape(-1, 2).T
-        term, estimate = np.array(term_names(self)), self.coef.ravel()
-        return Summary(
-            self.loss.event,
-            term=term,
-            estimate=estimate,
-            se=self.se.ravel(),
-            lower=lower,
-            upper=upper,
-        )
+        term, estimate, se = np.array(term_names(self)), self.coef.ravel(), self.se.ravel()
+        event = self.loss.event
+        return Summary(event, term=term, estimate=estimate, se=se, lower=lower, upper=upper)
 
     def __repr__(self) -> str:
         return f"NormalApproximation({self.loss.description}, {self.coef.shape[-1]} columns)"
@@ -118,8 +112,8 @@ def normal_approximation(
     require_counts(design)
     require_factorable(design.p * outputs)
     coords = Coordinates(problem, shrinks=False)
-    freedom = design.total_weight - coords.size
-    if coords.width > design.n or (dispersion is None and freedom < 1 - 1e-9):
+    dof = design.total_weight - coords.size
+    if coords.width > design.n or (dispersion is None and dof < 1 - 1e-9):
         raise NoOptimumError(
             f"X has {design.n} rows, too few to estimate {coords.width} coefficients without a "
             "prior. Use posterior."
@@ -128,9 +122,9 @@ def normal_approximation(
     coef = np.atleast_2d(fit.coef)
     if outputs > 1:
         coef = coef - coef.mean(axis=0)
-    mean_loss, _, hessian = expand(problem, coords, coef, np.atleast_1d(fit.intercept))
+    mean_loss, _, hessian = taylor_terms(problem, coords, coef, np.atleast_1d(fit.intercept))
     per_loss = 2 if isinstance(problem.loss, Squared) else 1
-    dispersion = dispersion or per_loss * mean_loss * design.total_weight / freedom
+    dispersion = dispersion or per_loss * mean_loss * design.total_weight / dof
     variance = dispersion
     if isinstance(problem.loss, PiecewiseLinear):  # a row's information is its slope's variance
         _, left, right = problem.loss.pieces(np.zeros(1))
@@ -154,10 +148,10 @@ def normal_approximation(
     )
 
 
-def expand(
+def taylor_terms(
     problem: Problem, coords: Coordinates, coef: ndarray, intercept: ndarray
 ) -> tuple[float, ndarray, ndarray]:
-    """The mean loss at an estimate, with its downhill gradient and Hessian in the table."""
+    """The mean loss at an estimate, with its gradient and Hessian in the table."""
     design, loss, outputs, columns = problem.design, problem.loss, coords.outputs, coords.columns
     center, scale, _, spread = design.scaling.take(columns)
     point = np.append(coef[:, columns] * scale, intercept + coef[:, columns] @ center)
@@ -171,5 +165,5 @@ def expand(
     order = order[:, : coords.width].ravel()
     size = np.tile(np.append(spread, 1.0)[: coords.width], outputs)
     hessian = objective.hessian(point, 0.0, False)[np.ix_(order, order)]
-    downhill = objective.gradient(point[None])[0][0, order]
-    return mean_loss, downhill / size, hessian / np.outer(size, size)
+    gradient = -objective.gradient(point[None])[0][0, order]
+    return mean_loss, gradient / size, hessian / np.outer(size, size)

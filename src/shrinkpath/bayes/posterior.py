@@ -14,8 +14,10 @@ from .checks import as_count, as_dispersion, require_counts, require_factorable,
 from .density.priors import Flat, Horseshoe, Laplace, Prior, as_prior
 from .draws import Posterior
 from .expansion import expanded_sampler
-from .samplers.mcmc import Run
+from .samplers.mcmc import Effort
 from .samplers.sampler import Sampler
+
+_CROWDED = 0.85  # columns for each row, beyond which the default prior must expect few effects
 
 
 def posterior(
@@ -106,14 +108,14 @@ def posterior(
     dispersion = as_dispersion(Squared() if scaled else problem.loss, dispersion)
     require_counts(problem.design)
     chosen = _choose_prior(problem, prior, alpha)
-    run = Run(
+    effort = Effort(
         as_count(draws, "draws"),
         as_count(chains, "chains"),
         None if warmup is None else as_count(warmup, "warmup", 0),
         None if thin is None else as_count(thin, "thin"),
     )
     design, outputs, rng = problem.design, problem.loss.outputs, as_generator(seed)
-    require_room(run.chains * run.draws * design.p * outputs, "Use fewer draws.")
+    require_room(effort.chains * effort.draws * design.p * outputs, "Use fewer draws.")
     require_factorable(min(design.n, np.isfinite(problem.penalty.factor).sum()) * outputs)
 
     def draw() -> Posterior:
@@ -122,8 +124,10 @@ def posterior(
         with serial_blas():
             sampler = expanded_sampler(*given, level) if expanded else Sampler(*given)
             if alpha == "evidence":
-                level = sampler.best_strength(run, rng) / n
-            return _as_posterior(sampler, chosen, level, sampler.draw(n * (level or 0.0), run, rng))
+                level = sampler.best_strength(effort, rng) / n
+            return _as_posterior(
+                sampler, chosen, level, sampler.draw(n * (level or 0.0), effort, rng)
+            )
 
     return interruptible(draw)
 
@@ -136,7 +140,7 @@ def _choose_prior(problem: Problem, name: Any, alpha: Any) -> Prior:
         )
     if name is None:
         columns = np.isfinite(problem.penalty.factor).sum()
-        crowded = alpha is None and columns > 0.85 * problem.design.total_weight * (1 + 1e-9)
+        crowded = alpha is None and columns > _CROWDED * problem.design.total_weight * (1 + 1e-9)
         return Horseshoe() if crowded else Laplace()
     prior = as_prior(name, problem.penalty.l1_ratio)
     if alpha is not None and not prior.takes_alpha:

@@ -70,8 +70,8 @@ class Coordinates:
         table, count = self.table(point), len(self.columns)
         return self.block.Z.times(table[:, :count]) + table[:, count:].sum(axis=1, keepdims=True)
 
-    def pull(self, table: ndarray) -> ndarray:
-        """Turn a gradient in one table's entries into the gradient in the point."""
+    def project(self, table: ndarray) -> ndarray:
+        """The embedding's transpose, which turns a gradient in a table into one in the point."""
         if self.outputs == 1:
             return table[0]
         count = len(self.shrunk)

@@ -1,4 +1,8 @@
-"""A prior on some data as kernels take it, with the hyperprior on its global scale."""
+"""A prior on some data as kernels take it, with the hyperprior on its global scale.
+
+That is a half-Cauchy (Gelman, 2006). The horseshoe's scale on wide data, and its slab for classes,
+adapt those of Piironen and Vehtari (2017).
+"""
 
 import numpy as np
 

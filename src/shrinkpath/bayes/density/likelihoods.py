@@ -1,4 +1,7 @@
-"""A smooth loss as a negative log-likelihood in the sampler's point."""
+"""A smooth loss as a negative log-likelihood in the sampler's point.
+
+Under Jeffreys' prior, its gradient is the modified score of Firth (1993).
+"""
 
 import math
 from functools import reduce
@@ -7,9 +10,9 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from ...kernels.sampling.gaussian import System, room_for
-from ...kernels.sampling.hamiltonian import MEAN, launch
-from ...kernels.sampling.likelihood import Runs
+from ...kernels.sampling.gaussian import System, empty_factor
+from ...kernels.sampling.hamiltonian import MEAN, start_trajectory
+from ...kernels.sampling.likelihood import CompiledLikelihood
 from ...kernels.sampling.scale_mixtures import DISPERSION, Mixture, State
 from ...losses import Loss, compiled_form
 from ...threads import cached_property, checkpoint
@@ -18,6 +21,7 @@ from .coordinates import Coordinates
 from .priors import Jeffreys
 
 _RUN_ENTRIES = 200_000  # of X, in a run of rows that stays in cache
+_NEAR_MODE = 0.01  # a smaller rise in log density ends the search; the warm-up does the rest
 
 
 class Likelihood:
@@ -36,7 +40,7 @@ class Likelihood:
         return self.loss.value(self.block.y, _for_loss(self.scores(point))) @ self.coords.counts
 
     def gradient(self, point: ndarray, out: ndarray) -> None:
-        out[:] = self.coords.pull(systems.dots(self.coords, self.slopes(self.scores(point))))
+        out[:] = self.coords.project(systems.dots(self.coords, self.slopes(self.scores(point))))
 
     def slopes(self, scores: ndarray) -> ndarray:
         """The gradient of the energy in the scores."""
@@ -44,7 +48,7 @@ class Likelihood:
         return np.atleast_2d(slopes.T) * self.coords.counts
 
     @cached_property
-    def compiled(self) -> Runs | None:
+    def compiled(self) -> CompiledLikelihood | None:
         """The same for kernels, if they know the loss and a dense copy of X is no burden."""
         coords, design, form = self.coords, self.coords.design, compiled_form(self.loss)
         roomy = design.n * coords.width < 8 * design.entries + 100_000 or systems.is_wide(coords)
@@ -59,12 +63,12 @@ class Likelihood:
                 run[..., : design.n - first] = values[..., first : first + rows]
             return padded
 
-        y, spread = np.atleast_2d(self.block.y.T), coords.embedding.tocoo()
+        y, embedding = np.atleast_2d(self.block.y.T), coords.embedding.tocoo()
         offset = np.zeros(y.shape) if self.offset is None else self.offset
         data = cut(coords.dense), cut(y), cut(coords.counts), cut(offset)
-        entries = spread.row.astype(np.uintp), spread.col.astype(np.uintp), spread.data
-        scratch = np.empty((2, spread.shape[0])), np.empty((2, len(y), rows))
-        return Runs(*data, form[0], *entries, *scratch)
+        entries = embedding.row.astype(np.uintp), embedding.col.astype(np.uintp), embedding.data
+        scratch = np.empty((2, embedding.shape[0])), np.empty((2, len(y), rows))
+        return CompiledLikelihood(*data, form[0], *entries, *scratch)
 
     def curvature(self, scores: ndarray) -> ndarray:
         """Each row's Hessian in its scores: (rows, K, K)."""
@@ -79,36 +83,36 @@ class Likelihood:
         parts = ([s, s**2, self.slopes(s), self.curvature(s)] for s in map(self.scores, points))
         sums = reduce(lambda total, part: list(map(np.add, total, part)), parts)
         scores, squares, slopes, curvature = (total / len(points) for total in sums)
-        # Separable rows are flat until a wall, which few points touch. The scores' own spread then
-        # gives a curvature, which sums to no more than the posterior's precision.
-        spread = 1 + np.maximum(squares - scores**2, 0).mean(axis=0)
-        floor = (1.0 if len(points) > 1 else 1e-6) / (len(spread) * spread)
+        # Separable rows are flat until a wall, which few points touch. The scores' own variance
+        # then gives a curvature, which sums to no more than the posterior's precision.
+        variance = 1 + np.maximum(squares - scores**2, 0).mean(axis=0)
+        floor = (1.0 if len(points) > 1 else 1e-6) / (len(variance) * variance)
         curvature += floor[:, None, None] * np.eye(len(scores))
         if self.offset is not None:
             scores -= self.offset
         linear = np.einsum("ikl,li->ki", curvature, scores) - slopes
         return systems.from_curvature(self.coords, curvature, linear)
 
-    def climb(self, prior: Mixture, values: ndarray, rng: Generator) -> System:
+    def find_mode(self, prior: Mixture, values: ndarray, rng: Generator) -> System:
         """Move `values` near a mode by damped Newton steps, and return the quadratic there."""
         point, l1 = values[:DISPERSION], prior.strength * prior.l1
         point[:] = self._null_point()
-        state, path = State(values, 1 / np.maximum(l1, 1), np.empty(0)), np.empty((4, len(point)))
+        state, phase = State(values, 1 / np.maximum(l1, 1), np.empty(0)), np.empty((4, len(point)))
         with np.errstate(all="ignore"):
             for _ in range(100):
                 checkpoint()
                 system = self.surrogate(point[None])
-                factored = room_for(system)
-                launch(system, prior, state, factored, path, 0.0, rng)
+                factored = empty_factor(system)
+                start_trajectory(system, prior, state, factored, phase, 0.0, rng)
 
-                def height(trial: ndarray, ridge: ndarray = factored.ridge) -> float:
+                def penalised(trial: ndarray, ridge: ndarray = factored.ridge) -> float:
                     return self.energy(trial) + ridge @ trial[: len(ridge)] ** 2 / 2
 
-                before, move = height(point), path[MEAN] - point
-                while not (after := height(point + move)) <= before and move.any():
+                before, move = penalised(point), phase[MEAN] - point
+                while not (after := penalised(point + move)) <= before and move.any():
                     move *= 0.5 * (np.abs(move).max() > 1e-12)
                 point += move
-                if not before - after > 0.01:
+                if not before - after > _NEAR_MODE:
                     break
                 # A given Laplace prior has its mode at the fixed point of these factors.
                 state.local[:] = 1 / np.maximum(l1 * np.abs(point[: len(l1)]), 1)
@@ -120,7 +124,7 @@ class Likelihood:
             table[:, -1] = self.loss.link(np.atleast_1d(design.weights @ design.y))
             if self.offset is not None:
                 table[:, -1] -= self.offset @ design.weights
-        return self.coords.pull(table)
+        return self.coords.project(table)
 
 
 class JeffreysLikelihood(Likelihood):
@@ -136,7 +140,7 @@ class JeffreysLikelihood(Likelihood):
         curvature = self.curvature(scores)
         try:
             covariance = np.linalg.inv(systems.information(coords, curvature))
-        except np.linalg.LinAlgError:  # the prior is 0 here, so no path that ends here is kept
+        except np.linalg.LinAlgError:  # the prior is 0 here, so no move that ends here is kept
             return slopes
         if outputs > 1:
             covariance = coords.embedding @ covariance @ coords.embedding.T

@@ -1,4 +1,8 @@
-"""Priors on the coefficients of the penalised scale."""
+"""Priors on the coefficients of the penalised scale.
+
+Laplace's gives the Bayesian lasso (Park and Casella, 2008). The horseshoe is that of Carvalho,
+Polson and Scott (2010).
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

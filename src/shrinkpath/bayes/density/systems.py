@@ -31,16 +31,16 @@ def from_rows(coords: Coordinates, weights: ndarray, target: ndarray) -> System:
     if is_wide(coords):
         root = np.sqrt(weights)
         return _from_root(coords.dense * root, target * root, coords.shrunk_size)
-    pulled = weights * target
-    linear = dots(coords, pulled[None])[0]
-    return from_gram(gram(coords, weights), linear, pulled @ target, coords.shrunk_size)
+    weighted = weights * target
+    linear = dots(coords, weighted[None])[0]
+    return from_gram(gram(coords, weights), linear, weighted @ target, coords.shrunk_size)
 
 
 def from_curvature(coords: Coordinates, curvature: ndarray, linear: ndarray) -> System:
     """The system for Σ (score' curvature score - 2 linear' score), from (n, K, K) and (K, n)."""
     if not is_wide(coords):
-        pulled = coords.pull(dots(coords, linear))
-        return from_gram(information(coords, curvature), pulled, 0.0, coords.shrunk_size)
+        weighted = coords.project(dots(coords, linear))
+        return from_gram(information(coords, curvature), weighted, 0.0, coords.shrunk_size)
     lift = 1e-9 * np.einsum("ikk->", curvature) / len(curvature) * np.eye(coords.outputs)
     root = np.linalg.cholesky(curvature + lift)
     target = np.linalg.solve(root, linear.T[:, :, None]).ravel()

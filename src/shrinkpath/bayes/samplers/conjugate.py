@@ -14,14 +14,14 @@ class Conjugate:
     """One spectral decomposition serves every strength, which is n alpha."""
 
     def __init__(
-        self, system: System, prior: Mixture, freedom: float, dispersion: float | None
+        self, system: System, prior: Mixture, dof: float, dispersion: float | None
     ) -> None:
-        self.system, self.prior, self.freedom, self.dispersion = system, prior, freedom, dispersion
+        self.system, self.prior, self.dof, self.dispersion = system, prior, dof, dispersion
         self.stretch = 1 / np.sqrt(prior.l2)
         if system.wide:
             stretched = system.matrix * self.stretch[:, None]
             vectors, singular, left = linalg.svd(stretched, full_matrices=False)
-            values, pulls = singular**2, singular * (left @ system.target)
+            values, linear = singular**2, singular * (left @ system.target)
         else:
             # The graded matrix keeps its small eigenvalues if it comes from an equilibrated root.
             size = np.sqrt(np.where(system.norms > 0, system.norms, 1.0))
@@ -31,17 +31,17 @@ class Conjugate:
             target = (system.target / size) @ vectors / root
             stretched = vectors * root * (size * self.stretch)[:, None]
             vectors, singular, left = np.linalg.svd(stretched, full_matrices=False)
-            values, pulls = singular**2, singular * (left @ target)
+            values, linear = singular**2, singular * (left @ target)
         kept = values > (ROUNDING**2 * values.max(initial=0.0) if system.wide else 0.0) * 1e4
-        self.vectors, self.values, self.pulls = vectors[:, kept], values[kept], pulls[kept]
-        self.explained = self.pulls**2 / self.values
+        self.vectors, self.values, self.linear = vectors[:, kept], values[kept], linear[kept]
+        self.explained = self.linear**2 / self.values
         self.unexplained = max(system.total - self.explained.sum(), ROUNDING * system.total)
 
     def log_evidence(self, strength: ndarray) -> ndarray:
         """The log marginal likelihood, up to a constant, with φ given or integrated out."""
         log_det = np.log1p(self.values / strength[..., None]).sum(axis=-1)
         least = self._least(strength)
-        misfit = least / self.dispersion if self.dispersion else self.freedom * np.log(least)
+        misfit = least / self.dispersion if self.dispersion else self.dof * np.log(least)
         return -(log_det + misfit) / 2
 
     def best_strength(self) -> float:
@@ -63,14 +63,14 @@ class Conjugate:
             strengths = self._strengths(rng.random(count))
         variance = np.full(count, self.dispersion or 0.0)
         if not self.dispersion:
-            variance = self._least(strengths) / rng.chisquare(self.freedom, count)
+            variance = self._least(strengths) / rng.chisquare(self.dof, count)
         sd, strengths = np.sqrt(variance)[:, None], strengths[:, None]
 
         # Start from the prior, and correct the directions that the data inform.
         noise = rng.standard_normal((count, size)) * sd
         precision = self.values + strengths
         rescale = 1 / np.sqrt(precision) - 1 / np.sqrt(strengths)
-        change = self.pulls / precision + rescale * (noise @ self.vectors)
+        change = self.linear / precision + rescale * (noise @ self.vectors)
         coef = (noise / np.sqrt(strengths) + change @ self.vectors.T) * self.stretch
         noise = rng.standard_normal((count, len(system.flat_start))) * sd
         flat = np.linalg.solve(system.flat_root, noise.T).T
@@ -94,9 +94,9 @@ class Conjugate:
         for _ in range(2):
             middle = (grid[1:] + grid[:-1]) / 2
             distance = middle / 2 + np.log(self.prior.reference)  # t / σ is strength ** -0.5
-            height = self.log_evidence(np.exp(middle)) - np.logaddexp(distance, -distance)
-            held = np.flatnonzero(height > height.max() - 25)
+            log_density = self.log_evidence(np.exp(middle)) - np.logaddexp(distance, -distance)
+            held = np.flatnonzero(log_density > log_density.max() - 25)
             ends = grid[max(held[0] - 1, 0)], grid[min(held[-1] + 2, len(grid) - 1)]
             edges, grid = grid, np.linspace(*ends, len(grid))
-        below = np.append(0, np.exp(height - height.max()).cumsum())
+        below = np.append(0, np.exp(log_density - log_density.max()).cumsum())
         return np.exp(np.interp(uniform * below[-1], below, edges))

@@ -21,7 +21,9 @@ from ..density.priors import Jeffreys, Prior
 from . import evidence
 from .chains import Chain, GaussianChain, HamiltonianChain, QuantileChain
 from .conjugate import Conjugate
-from .mcmc import Run, sample
+from .mcmc import Effort, sample
+
+_WORTH_THREADS = 105_000  # entries; on fewer, threads only slow a chain that is mostly Python
 
 
 class Sampler:
@@ -45,7 +47,7 @@ class Sampler:
         if from_moments:
             design.moments  # noqa: B018 - asked first, it is the only pass over the rows
         self.coords = coords = Coordinates(problem, prior.shrinks)
-        self.freedom = 0.0 if dispersion else design.total_weight - coords.flat_size
+        self.dof = 0.0 if dispersion else design.total_weight - coords.flat_size
         propriety.require_rows(coords, dispersion)
 
         # The least-squares system, which a smooth loss lacks, and what centres its target.
@@ -64,31 +66,30 @@ class Sampler:
         self.mixture = mixture = as_mixture(problem, coords, prior, dispersion, self.gaussian)
         self.conjugate = None
         if self.system and self.gaussian and not (mixture.horseshoe or mixture.l1.any()):
-            self.conjugate = Conjugate(self.system, mixture, self.freedom, dispersion)
+            self.conjugate = Conjugate(self.system, mixture, self.dof, dispersion)
 
-    def best_strength(self, run: Run, rng: Generator) -> float:
+    def best_strength(self, effort: Effort, rng: Generator) -> float:
         """The n alpha of the largest marginal likelihood."""
         if not self.coords.shrunk_size:
             return 0.0
         if self.conjugate:
             return self.conjugate.best_strength()
-        values = self.draw(0.0, run._replace(draws=1000, chains=4), rng)
+        values = self.draw(0.0, effort._replace(draws=1000, chains=4), rng)
         return evidence.best_strength(self.mixture, values)
 
-    def draw(self, strength: float, run: Run, rng: Generator) -> ndarray:
+    def draw(self, strength: float, effort: Effort, rng: Generator) -> ndarray:
         """The point, log φ and log t, as (chains, draws, values). A strength of 0 is learnt."""
-        streams, coords = rng.spawn(run.chains), self.coords
+        streams, coords = rng.spawn(effort.chains), self.coords
         if conjugate := self.conjugate:
-            values = np.empty((run.chains, run.draws, coords.size + 2))
+            values = np.empty((effort.chains, effort.draws, coords.size + 2))
             parallel_map(
-                lambda k: conjugate.draw(strength, streams[k], values[k]), range(run.chains)
+                lambda k: conjugate.draw(strength, streams[k], values[k]), range(effort.chains)
             )
         else:
             prior = self.mixture._replace(strength=float(strength or self.mixture.strength))
             chains = parallel_map(self._starter(prior, rng), streams)
-            # On few entries, a chain that is mostly Python would only be slowed by threads.
-            threaded = chains[0].compiled or coords.design.n * coords.size > 105_000
-            values = sample(chains, run, self._watched, threaded)
+            threaded = chains[0].compiled or coords.design.n * coords.size > _WORTH_THREADS
+            values = sample(chains, effort, self._watched, threaded)
         if self.shift:
             values[..., coords.size - 1] += self.shift
         return values
@@ -102,7 +103,7 @@ class Sampler:
             likelihood = kind(coords, loss)
             scale = prior.reference / (1 + len(prior.l1)) ** 0.25
             values[SCALE] = np.log(min(scale, prior.ceiling))
-            system = likelihood.climb(prior, values, rng)
+            system = likelihood.find_mode(prior, values, rng)
             return partial(HamiltonianChain, prior, values, system, likelihood)
 
         sd = np.sqrt(system.total / coords.design.total_weight or 1.0)
@@ -110,9 +111,9 @@ class Sampler:
         scale = sd * prior.reference / np.sqrt(1 + len(prior.l1))
         values[SCALE] = np.log(min(scale, prior.ceiling))
         if self.gaussian or not isinstance(loss, PiecewiseLinear):
-            return partial(GaussianChain, prior, values, system, self.freedom)
+            return partial(GaussianChain, prior, values, system, self.dof)
         target = coords.design.response - self.shift
-        return partial(QuantileChain, prior, values, system, self.freedom, coords, loss, target)
+        return partial(QuantileChain, prior, values, system, self.dof, coords, loss, target)
 
     def _watched(self, values: ndarray) -> list[ndarray]:
         """What must have mixed: the coefficients, and then the intercepts and scales."""

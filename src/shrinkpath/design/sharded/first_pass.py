@@ -16,8 +16,8 @@ from .shards import Shard, Shards, naming, require_finite_shard
 MOST_COLUMNS = 10_000  # times the classes, for softmax: the side of a Hessian
 _MOST_BUCKETS = 500  # to have moments of their own
 _MOST_MOMENTS = 2.5e8  # numbers in all buckets' moments together: 2 GB for each running task
-_LARGE_TOTAL = 2e6
-_MOST_LABELS = 10_000
+_LARGE_TOTAL = 2e6  # numbers; tasks combine larger totals in pairs, to save memory
+_MOST_LABELS = 10_000  # beyond these, y is surely numbers
 
 
 @dataclass(frozen=True, eq=False)

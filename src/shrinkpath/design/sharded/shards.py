@@ -42,7 +42,7 @@ class Shard(NamedTuple):
     name: str  # where a user would find these rows
 
 
-UNITS = 4096
+UNITS = 4096  # groups are hashed into so many sampling units, which still give a standard error
 # From a shard's row count, its y and groups, and its place, to each row's bucket and unit.
 Deal = Callable[[int, ndarray, Any, Place], tuple[ndarray, ndarray | None]]
 

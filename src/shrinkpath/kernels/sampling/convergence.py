@@ -1,4 +1,7 @@
-"""Ranks, R-hat and effective sample size of one quantity's draws, held as one row a half chain."""
+"""Ranks, R-hat and effective sample size of one quantity's draws, held as one row a half chain.
+
+The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
+"""
 
 import math
 
@@ -74,7 +77,7 @@ def effective_size(centred: ndarray, between: float) -> float:
     within, pooled = variance * length / (length - 1), variance + between
     if not pooled:
         return centred.size
-    # Geyer's rule: sums of neighbouring lags are positive and fall, until noise takes over.
+    # Geyer's initial monotone sequence: sums of pairs of lags fall, until noise takes over.
     time, pair = -1.0, math.inf
     for lag in range(0, length - 1, 2):
         even = 1 - (within - autocovariance(centred, lag)) / pooled if lag else 1.0

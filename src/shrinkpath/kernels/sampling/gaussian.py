@@ -40,11 +40,11 @@ class Factor(NamedTuple):
     upper: ndarray
     solved: ndarray  # the system's target, divided by the factored matrix
     rows: ndarray  # scratch space: vectors like the target,
-    pulls: ndarray  # one like c,
+    spare: ndarray  # one like c,
     flat: ndarray  # and one like b
 
 
-def room_for(system: System) -> Factor:
+def empty_factor(system: System) -> Factor:
     side = len(system.target)
     return Factor(
         np.empty(len(system.norms)),
@@ -201,7 +201,7 @@ def _correct(system: System, factored: Factor, target: ndarray, point: ndarray) 
     """Add to `point` the wide ridge fit of what it leaves of `target`, which is used up."""
     add_image(system.matrix, point, -1.0, 1.0, target, np.True_)
     solve(factored.upper, len(target), target)
-    pulls = factored.pulls
-    add_image(system.matrix, target, 1.0, 0.0, pulls, np.False_)
-    for j in range(len(pulls)):
-        point[j] += pulls[j] / factored.ridge[j]
+    spare = factored.spare
+    add_image(system.matrix, target, 1.0, 0.0, spare, np.False_)
+    for j in range(len(spare)):
+        point[j] += spare[j] / factored.ridge[j]

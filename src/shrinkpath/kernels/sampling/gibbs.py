@@ -1,4 +1,8 @@
-"""The Gibbs sampler that joins a normal mixture prior to a quadratic likelihood."""
+"""The Gibbs sampler that joins a normal mixture prior to a quadratic likelihood.
+
+The joint draw is that of the Bayesian lasso (Park and Casella, 2008). Around it, Metropolis moves
+of the scales integrate the coefficients out, and single-site scans over-relax them.
+"""
 
 from typing import NamedTuple
 
@@ -12,6 +16,7 @@ from .gaussian import Factor, System, add_multiple, assign, dot
 from .scale_mixtures import (
     DISPERSION,
     SCALE,
+    WALK_ACCEPTANCE,
     Mixture,
     State,
     draw_locals,
@@ -26,10 +31,10 @@ from .scale_mixtures import (
 _FAR = 3.0  # in log t: with wide data, σ may have a second mode, at which the fit interpolates
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     """What one iteration does."""
 
-    freedom: float  # the likelihood has the factor σ ** -freedom, and 0 holds φ
+    dof: float  # the likelihood has the factor σ ** -dof, and 0 holds φ
     joint: bool  # draw all the coefficients at once,
     moves: int  # after this many Metropolis moves of φ and t that integrate them out;
     scans: int  # then go through them one at a time, this many times over
@@ -40,31 +45,32 @@ def sweep(
     system: System,
     prior: Mixture,
     state: State,
-    plan: Plan,
+    schedule: Schedule,
     factored: Factor,
     trial: Factor,
     order: ndarray,
-    views: ndarray | None,
-    gain: float,
+    products: ndarray | None,
+    learning_rate: float,
     rng: Generator,
     trace: ndarray,
 ) -> None:
     """Fill each row of `trace` with the values after one more iteration.
 
-    `gain` tunes the proposals. `views` is room for `horseshoe.switch`, or None to leave that out.
+    `learning_rate` tunes the proposals. `products` is room for `horseshoe.switch`, or None to leave
+    that out.
     """
     (values, local, _), residual = state, trial.solved
-    count = plan.freedom / 2 if prior.shape == 0.5 else 0.0  # other noise has its own draw of φ
+    count = schedule.dof / 2 if prior.shape == 0.5 else 0.0  # other noise has its own draw of φ
     for t in range(len(trace)):
-        if plan.joint:
-            _move_scales(system, prior, state, plan, factored, trial, gain, rng)
+        if schedule.joint:
+            _move_scales(system, prior, state, schedule, factored, trial, learning_rate, rng)
             sd = np.exp(prior.shape * values[DISPERSION])
-            if views is not None:
-                horseshoe.switch(system, factored, local, sd, views, rng)
+            if products is not None:
+                horseshoe.switch(system, factored, local, sd, products, rng)
             gaussian.draw(system, factored, sd, rng, values)
         gaussian.fill_residual(system, values, residual)
-        for scan in range(max(plan.scans, 1)):
-            if plan.scans:
+        for scan in range(max(schedule.scans, 1)):
+            if schedule.scans:
                 _scan(system, prior, state, residual, order, scan, rng)
             loss = gaussian.squared_error(system, values, residual) / 2
             draw_scales(prior, values, local, count, loss, rng)
@@ -91,19 +97,19 @@ def _scan(
     values, local, _ = state
     rate = rate_at(prior, values[DISPERSION], values[SCALE])
     sd = np.exp(prior.shape * values[DISPERSION])
-    for place in range(len(local)):
-        if scan == 0:
+    if scan == 0:  # a Fisher-Yates shuffle
+        for place in range(len(local)):
             other = int(rng.random() * (place + 1))
             order[place] = order[other]
             order[other] = place
     for j in order:
         norm, column, ridge = system.norms[j], system.matrix[j], sd**2 * rate * prior.l2[j]
-        pull = ((dot(column, residual) if system.wide else residual[j]) + norm * values[j]) / sd
+        linear = ((dot(column, residual) if system.wide else residual[j]) + norm * values[j]) / sd
         if prior.horseshoe:
-            local[j] = horseshoe.jump(local[j], ridge, norm, pull, np.inf, rng)
+            local[j] = horseshoe.jump(local[j], ridge, norm, linear, np.inf, rng)
             ridge *= local[j]
         root = np.sqrt(norm + ridge + 1e-300)
-        mean, slope, old = pull / root, rate * prior.l1[j] * sd / root, values[j] * root / sd
+        mean, slope, old = linear / root, rate * prior.l1[j] * sd / root, values[j] * root / sd
         if scan % 3:
             mode = mean - min(max(mean, -slope), slope)
             new = 2 * mode - old
@@ -121,61 +127,63 @@ def _move_scales(
     system: System,
     prior: Mixture,
     state: State,
-    plan: Plan,
+    schedule: Schedule,
     factored: Factor,
     trial: Factor,
-    gain: float,
+    learning_rate: float,
     rng: Generator,
 ) -> None:
     """Move φ and t with the point integrated out, and leave the system factored at the result.
 
     Coefficients that the data say little about pin both scales, unless they move along with them.
     """
-    (values, local, steps), freedom = state, plan.freedom
+    (values, local, steps), dof = state, schedule.dof
     learnt, mixed = prior.strength == 0, 0 < prior.l1_ratio < 1
-    without_sd = learnt and freedom > 0 and not mixed  # then the ridge depends on t / σ alone
-    moves = plan.moves if len(local) and (learnt or freedom > 0) else 0
-    height = least = first = 0.0
-    for move in range(-1, moves):  # the first only factors the present state
-        both = learnt and freedom > 0 and mixed
+    without_sd = learnt and dof > 0 and not mixed  # then the ridge depends on t / σ alone
+    both = learnt and dof > 0 and mixed
+    fill_ridge(prior, values, local, factored.ridge)
+    gaussian.scatter(system, factored)
+    first = factored.ridge[0] if len(local) else 0.0  # of the ridge that was scattered
+    least, log_det = gaussian.factor(system, factored, 1.0)
+    current = _log_marginal(prior, values, factored.ridge, least, dof, without_sd) - log_det / 2
+    for move in range(schedule.moves if len(local) and (learnt or dof > 0) else 0):
         which = DISPERSION if not learnt or (both and rng.random() < 0.5) else SCALE
-        start, moved = values[which], factored if move < 0 else trial
-        if move >= 0:
-            values[which] += (_FAR if move == 1 else steps[which]) * rng.standard_normal()
-        fill_ridge(prior, values, local, moved.ridge)
-        if len(local) and (move < 0 or mixed):
-            gaussian.scatter(system, moved)
-            first = moved.ridge[0]
-        squares, log_det = gaussian.factor(system, moved, first and first / moved.ridge[0])
-        found = _log_marginal(prior, values, moved.ridge, squares, freedom, without_sd)
-        accepted = move < 0 or found - log_det / 2 - height > -rng.standard_exponential()
+        start, far = values[which], move == 1
+        values[which] += (_FAR if far else steps[which]) * rng.standard_normal()
+        fill_ridge(prior, values, local, trial.ridge)
+        if mixed:  # any other move only multiplies the ridge
+            gaussian.scatter(system, trial)
+            first = trial.ridge[0]
+        squares, log_det = gaussian.factor(system, trial, first / trial.ridge[0])
+        proposed = _log_marginal(prior, values, trial.ridge, squares, dof, without_sd) - log_det / 2
+        accepted = proposed - current > -rng.standard_exponential()
         if accepted:
-            height, least = found - log_det / 2, squares
-        else:
-            values[which] = start
-        if accepted and move >= 0:
+            current, least = proposed, squares
             assign(factored.ridge, 1.0, trial.ridge)
             assign(factored.solved, 1.0, trial.solved)
             for i in range(len(trial.upper)):
                 assign(factored.upper[i, i:], 1.0, trial.upper[i, i:])
-        steps[which] *= np.exp(gain * (accepted - 0.4) * (abs(move) != 1))
+        else:
+            values[which] = start
+        if not far:
+            steps[which] *= np.exp(learning_rate * (accepted - WALK_ACCEPTANCE))
     if without_sd:
-        log_sd = np.log(least / (2 * rng.standard_gamma(freedom / 2))) / 2
+        log_sd = np.log(least / (2 * rng.standard_gamma(dof / 2))) / 2
         values[SCALE] += log_sd - prior.shape * values[DISPERSION]
         values[DISPERSION] = log_sd / prior.shape
 
 
 @step
 def _log_marginal(
-    prior: Mixture, values: ndarray, ridge: ndarray, least: float, freedom: float, without_sd: bool
+    prior: Mixture, values: ndarray, ridge: ndarray, least: float, dof: float, without_sd: bool
 ) -> float:
     """The density of log φ and log t with the point integrated out, but for the determinant."""
     log_sd = prior.shape * values[DISPERSION]
     total = log_hyperprior(prior, values[DISPERSION], values[SCALE])
     if without_sd:
-        return total - freedom / 2 * np.log(least)
+        return total - dof / 2 * np.log(least)
     if 0 < prior.l1_ratio < 1:  # only here does the local factors' density depend on the rate
         total -= log_normaliser(prior, rate_at(prior, values[DISPERSION], values[SCALE]))
         for j in range(len(ridge)):
             total -= np.log(ridge[j]) / 2 - log_sd
-    return total - freedom * log_sd - least * np.exp(-2 * log_sd) / 2
+    return total - dof * log_sd - least * np.exp(-2 * log_sd) / 2

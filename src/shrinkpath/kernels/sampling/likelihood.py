@@ -15,15 +15,15 @@ from .gaussian import assign
 
 
 @with_methods
-class Runs(NamedTuple):
-    """The point's table of K × width coefficients is Σ shares[e] point[places[e]] at cells[e]."""
+class CompiledLikelihood(NamedTuple):
+    """The point's table of K × width coefficients is a sparse matrix times the point."""
 
     columns: ndarray  # (runs, width, rows)
     y: ndarray  # (runs, K, rows)
     counts: ndarray  # (runs, rows), with 0 for the rows that pad the last run
     offset: ndarray  # (runs, K, rows)
     kind: int
-    cells: ndarray
+    entries: ndarray  # that matrix, in coordinate form
     places: ndarray
     shares: ndarray
     tables: ndarray  # scratch space: (2, K × width),
@@ -37,24 +37,24 @@ class Runs(NamedTuple):
 
 
 @step
-def _evaluate(runs: Runs, point: ndarray, gradient: ndarray) -> float:
+def _evaluate(data: CompiledLikelihood, point: ndarray, gradient: ndarray) -> float:
     """The negative log-likelihood, or its `gradient` instead if there is room for one."""
-    table, downhill, scores, total = runs.tables[0], runs.tables[1], runs.scores, 0.0
-    runs.tables[:] = 0.0
-    for e in range(len(runs.cells)):
-        table[runs.cells[e]] += runs.shares[e] * point[runs.places[e]]
-    for run in range(len(runs.columns)):
-        columns, y, counts = runs.columns[run], runs.y[run], runs.counts[run]
+    table, downhill, scores, total = data.tables[0], data.tables[1], data.scores, 0.0
+    data.tables[:] = 0.0
+    for e in range(len(data.entries)):
+        table[data.entries[e]] += data.shares[e] * point[data.places[e]]
+    for run in range(len(data.columns)):
+        columns, y, counts = data.columns[run], data.y[run], data.counts[run]
         for k in range(len(y)):
-            assign(scores[0, k], 1.0, runs.offset[run, k])
+            assign(scores[0, k], 1.0, data.offset[run, k])
             add_image(columns, table[k * len(columns) :], 1.0, 1.0, scores[0, k], np.True_)
         if not len(gradient):
-            total += losses.total(runs.kind, y, counts, scores[0], scores[1])
+            total += losses.total(data.kind, y, counts, scores[0], scores[1])
             continue
-        losses.derivatives(runs.kind, 0.0, y, counts, scores[:1], scores[1:])
+        losses.derivatives(data.kind, 0.0, y, counts, scores[:1], scores[1:])
         for k in range(len(y)):
             add_image(columns, scores[0, k], 1.0, 1.0, downhill[k * len(columns) :], np.False_)
     gradient[:] = 0.0
-    for e in range(len(runs.cells) if len(gradient) else 0):
-        gradient[runs.places[e]] -= runs.shares[e] * downhill[runs.cells[e]]
+    for e in range(len(data.entries) if len(gradient) else 0):
+        gradient[data.places[e]] -= data.shares[e] * downhill[data.entries[e]]
     return total

@@ -4,6 +4,9 @@ A prior is exp(-rate Σ (l1 |c| + l2 c² / 2)), normalised. The horseshoe is the
 l2 multiplied by a random local factor. The rate is n alpha / φ where alpha is given. Otherwise it
 follows from the global scale t, the size of coefficient that costs about one unit of log density,
 and t / σ is half-Cauchy.
+
+The Laplace mixture is that of Park and Casella (2008), and the horseshoe's that of Makalic and
+Schmidt (2016).
 """
 
 import math
@@ -16,6 +19,7 @@ from numpy.random import Generator
 from ..compile import in_place, step
 
 DISPERSION, SCALE = -2, -1  # where log φ and log t follow the point in a chain's values
+WALK_ACCEPTANCE = 0.4  # the target for a random-walk move of either
 _REACH = 20.0  # a draw of either stays in a window this wide, placed at random
 
 
@@ -41,7 +45,7 @@ class State(NamedTuple):
 
 @step
 def inverse_gaussian(inverse_mean: float, rng: Generator) -> float:
-    """A draw of shape 1. No term cancels, so it is positive up to an infinite mean."""
+    """A draw of shape 1 (Michael, Schucany and Haas, 1976), in a form where no term cancels."""
     half_square = max(rng.standard_normal() ** 2 / 2, 1e-100)
     root = np.sqrt(half_square) * np.sqrt(half_square + 2 * inverse_mean)
     small = 1 / (inverse_mean + half_square + root)
@@ -145,24 +149,39 @@ def draw_scales(
         quadratic = prior.l2[j] * (local[j] if prior.horseshoe else 1.0)
         penalty += prior.l1[j] * abs(values[j]) + quadratic * values[j] ** 2 / 2
 
-    for which in range(DISPERSION, 0):  # by slice sampling (Neal, 2003)
-        if count == 0 if which == DISPERSION else prior.strength > 0 or size == 0:
-            continue
-        start, width = values[which], 3 / np.sqrt(count if which == DISPERSION else size)
-        level = _log_joint(prior, values, count, loss, penalty) - rng.standard_exponential()
-        low, least = start - width * rng.random(), start - _REACH * rng.random()
-        high, values[which] = low + width, low
-        while low > least and _log_joint(prior, values, count, loss, penalty) > level:
-            low = values[which] = low - width
-        values[which] = high
-        while high < least + _REACH and _log_joint(prior, values, count, loss, penalty) > level:
-            high = values[which] = high + width
-        low, high = max(low, least), min(high, least + _REACH)
-        for _ in range(200):
-            trial = values[which] = low + (high - low) * rng.random()
-            if _log_joint(prior, values, count, loss, penalty) >= level:
-                break
-            low, high = (low, trial) if trial > start else (trial, high)
+    if count != 0:
+        _slice(prior, values, np.intp(DISPERSION), 3 / np.sqrt(count), count, loss, penalty, rng)
+    if prior.strength == 0 and size > 0:
+        _slice(prior, values, np.intp(SCALE), 3 / np.sqrt(size), count, loss, penalty, rng)
+
+
+@step
+def _slice(
+    prior: Mixture,
+    values: ndarray,
+    which: int,
+    width: float,
+    count: float,
+    loss: float,
+    penalty: float,
+    rng: Generator,
+) -> None:
+    """Slice sampling of one scale (Neal, 2003): step out by `width`, and then shrink."""
+    start = values[which]
+    level = _log_joint(prior, values, count, loss, penalty) - rng.standard_exponential()
+    low, least = start - width * rng.random(), start - _REACH * rng.random()
+    high, values[which] = low + width, low
+    while low > least and _log_joint(prior, values, count, loss, penalty) > level:
+        low = values[which] = low - width
+    values[which] = high
+    while high < least + _REACH and _log_joint(prior, values, count, loss, penalty) > level:
+        high = values[which] = high + width
+    low, high = max(low, least), min(high, least + _REACH)
+    for _ in range(200):
+        trial = values[which] = low + (high - low) * rng.random()
+        if _log_joint(prior, values, count, loss, penalty) >= level:
+            break
+        low, high = (low, trial) if trial > start else (trial, high)
 
 
 @in_place
@@ -172,8 +191,7 @@ def draw_locals(prior: Mixture, values: ndarray, local: ndarray, rng: Generator)
     for j in range(len(local)):
         if prior.horseshoe:  # 1 / (1 + local) is a mixture of exponentials
             mixed = rng.standard_exponential() / (1 + local[j])
-            local[j] = rng.standard_exponential() / (
-                mixed + rate * prior.l2[j] * values[j] ** 2 / 2
-            )
+            half_square = rate * prior.l2[j] * values[j] ** 2 / 2
+            local[j] = rng.standard_exponential() / (mixed + half_square)
         elif prior.l1_ratio > 0:
             local[j] = inverse_gaussian(rate * prior.l1[j] * abs(values[j]), rng)

@@ -11,7 +11,8 @@ from ..columns.kinds import Variable
 from ..columns.records import Records
 
 NEARLY = 0.9  # of the target's variance
-_MOST_ROWS = 20_000
+_MOST_ROWS = 20_000  # a sample of so many shows a share of variance to two digits
+_EXACT = 0.01  # of the baseline's error: so little suggests a formula, not a prediction
 
 
 def leak_warnings(
@@ -20,7 +21,7 @@ def leak_warnings(
     """Point out columns that give the target away, alone or together."""
     copies = _near_copies(rows, has_classes)
     advice = "If that isn't known at the time of predicting, use --ignore."
-    if error.value < 0.01 * error.baseline:
+    if error.value < _EXACT * error.baseline:
         sizes: dict[str, float] = {}
         for c in coefficients:
             sizes[c.column] = max(sizes.get(c.column, 0), abs(c.estimate) * c.spread)

@@ -23,8 +23,8 @@ from ..read.table import Table
 from . import column_notes
 from .pieces import as_it_is
 
-_HEAD_PARTS, _HEAD_CELLS = 16, 1_000_000
-_MOST_EXAMPLES = 1000
+_HEAD_PARTS, _HEAD_CELLS = 16, 1_000_000  # more would show rare spellings, and cost time
+_MOST_EXAMPLES = 1000  # distinct values of a column that is read whole
 
 
 def plan_parts(parts: list[Part], options: Options) -> tuple[Plan, list[str]]:
